@@ -1,0 +1,3 @@
+from reldl.cli import main
+
+main()

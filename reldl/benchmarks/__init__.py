@@ -1,0 +1,1 @@
+"""RelBench's tasks and scoring."""

@@ -1,0 +1,42 @@
+"""The `reldl` command. Each command imports what it needs when it runs, so that help is instant."""
+
+from typing import Annotated
+
+import typer
+
+from reldl import __version__
+from reldl.commands import bench, demo, evaluate, inspect, labels, predict, train
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+
+for command in (
+    demo.demo,
+    inspect.inspect,
+    labels.labels,
+    train.train,
+    predict.predict,
+    evaluate.evaluate,
+    bench.bench,
+):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"reldl {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _reldl(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Predict from a relational database with one line. Try `reldl demo` first."""
+
+
+def main() -> None:
+    app(prog_name="reldl")

@@ -1,0 +1,1 @@
+"""Sources. Each connector gives Arrow tables and the keys that the source declares."""

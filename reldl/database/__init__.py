@@ -1,0 +1,1 @@
+"""Tables in DuckDB, the inference of their schema, and the time rules."""

@@ -1,0 +1,1 @@
+"""The temporal graph and its samplers. The graph only looks back."""

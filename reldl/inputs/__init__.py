@@ -1,0 +1,1 @@
+"""What models read: encoded columns, as known at each cutoff."""

@@ -1,0 +1,45 @@
+"""How reldl tells the user things that are not results: notes and progress, both on standard error."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+log = logging.getLogger("reldl")
+
+_collectors: ContextVar[tuple[list[str], ...]] = ContextVar("collectors", default=())
+
+
+def note(text: str) -> None:
+    """Say something that the user should know, once per command: rows left out, a gap in the data."""
+    collectors = _collectors.get()
+    if not any(text in notes for notes in collectors):
+        log.warning(text)
+    for notes in collectors:
+        if text not in notes:
+            notes.append(text)
+
+
+@contextmanager
+def collecting() -> Iterator[list[str]]:
+    """Gather the notes made inside the block, to store them with a result."""
+    notes: list[str] = []
+    token = _collectors.set((*_collectors.get(), notes))
+    try:
+        yield notes
+    finally:
+        _collectors.reset(token)
+
+
+@contextmanager
+def progress(title: str, total: int) -> Iterator[Callable[[int, str], None]]:
+    """A progress bar on a terminal or in a notebook. Yields `update(completed, status)`."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    console = Console(stderr=True)
+    shown = (console.is_terminal or console.is_jupyter) and log.isEnabledFor(logging.WARNING)
+    columns = [TextColumn(title, markup=False), BarColumn(), TimeElapsedColumn(), "{task.description}"]
+    with Progress(*columns, console=console, transient=True, disable=not shown) as bar:  # type: ignore[arg-type]
+        job = bar.add_task("", total=total)
+        yield lambda completed, status: bar.update(job, completed=completed, description=status)

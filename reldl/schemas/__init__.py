@@ -1,0 +1,1 @@
+"""The description of a database: keys, times and column types, and its YAML file."""

@@ -1,0 +1,1 @@
+"""What to predict: queries, task files, labels and splits. Labels look forward."""
