@@ -7,9 +7,7 @@ import typer
 from reldl import __version__
 from reldl.commands import bench, demo, evaluate, inspect, labels, predict, train
 
-app = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
-)
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 for command in (
     demo.demo,

@@ -14,9 +14,7 @@ ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A folder that `reldl
 
 SchemaFile = Annotated[Path | None, Option("--schema", help="A schema file that overrides what is inferred.")]
 Tables = Annotated[str | None, Option("--tables", metavar="A,B", help="Read only these tables.")]
-Exclude = Annotated[
-    list[str] | None, Option("--exclude", metavar="TABLE[.COLUMN]", help="Leave this out. Repeatable.")
-]
+Exclude = Annotated[list[str] | None, Option("--exclude", metavar="TABLE[.COLUMN]", help="Leave this out. Repeatable.")]
 
 OutputFile = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="A .csv or .parquet file.")]
 Cutoffs = Annotated[list[str] | None, Option("--at", metavar="TIME", help="A cutoff. Repeatable.")]
@@ -26,9 +24,7 @@ Every = Annotated[
     str | None,
     Option("--every", metavar="DURATION", help="Time between cutoffs, such as 7d. Default: the horizon."),
 ]
-DataEnd = Annotated[
-    str | None, Option("--data-end", metavar="TIME", help="Where the data is complete up to.")
-]
+DataEnd = Annotated[str | None, Option("--data-end", metavar="TIME", help="Where the data is complete up to.")]
 
 Seed = Annotated[int, Option("--seed", min=0, max=2**31 - 1, help="The same seed gives the same result.")]
 Device = Annotated[str, Option("--device", metavar="auto|cpu|cuda", help="Where networks run.")]

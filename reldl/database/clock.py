@@ -76,9 +76,7 @@ def parse_time(value: TimeLike, zone: str) -> int:
         if stamp is pd.NaT:
             raise ValueError(value)
     except ValueError:
-        raise TaskError(
-            f"Cannot read {value!r} as a time. Write it as 2024-12-31 or 2024-12-31T08:30."
-        ) from None
+        raise TaskError(f"Cannot read {value!r} as a time. Write it as 2024-12-31 or 2024-12-31T08:30.") from None
     index = pd.DatetimeIndex([stamp]).as_unit("us")
     return int((index.asi8 if stamp.tzinfo else _from_wall_clock(index, zone))[0])
 
@@ -114,6 +112,4 @@ def _wall_clock(times: ArrayLike, zone: str) -> pd.DatetimeIndex:
 def _from_wall_clock(local: pd.DatetimeIndex, zone: str) -> Times:
     # Of an hour that occurs twice this takes the second, as DuckDB does for the data itself.
     later = np.zeros(len(local), dtype=bool)
-    return np.asarray(
-        local.tz_localize(zone, ambiguous=later, nonexistent="shift_forward").as_unit("us").asi8
-    )
+    return np.asarray(local.tz_localize(zone, ambiguous=later, nonexistent="shift_forward").as_unit("us").asi8)

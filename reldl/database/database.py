@@ -28,9 +28,7 @@ class Database:
     A table is prepared when first used, so one that no task reads costs nothing more.
     """
 
-    def __init__(
-        self, store: Store, schema: Schema, reasons: Mapping[str, Sequence[str]] | None = None
-    ) -> None:
+    def __init__(self, store: Store, schema: Schema, reasons: Mapping[str, Sequence[str]] | None = None) -> None:
         self.store = store
         self.schema = schema
         self.reasons = reasons or {}
@@ -57,9 +55,7 @@ class Database:
 
     def storage(self, table: str, column: str) -> str:
         """A prepared column's DuckDB type."""
-        return values.typed_storage(
-            self.store.types[table][column], self.schema.tables[table].columns[column]
-        )
+        return values.typed_storage(self.store.types[table][column], self.schema.tables[table].columns[column])
 
     def select(self, table: str, *expressions: str) -> pa.Table:
         """Expressions over a prepared table, called `t`, for every row in order."""
@@ -161,9 +157,7 @@ class Database:
         for name in tables:
             span = span_of(self.times(name))
             if span is None:
-                raise TaskError(
-                    f"Table {name!r} has no rows dated up to now, so there is nothing to learn from."
-                )
+                raise TaskError(f"Table {name!r} has no rows dated up to now, so there is nothing to learn from.")
             start, end = (clock.show(time, self.schema.timezone) for time in (span.start, span.end))
             if ignored := span.strays + span.upcoming:
                 note(

@@ -100,9 +100,7 @@ def check_unique(db: "Database", name: str, columns: tuple[str, ...]) -> None:
     )
     if repeats:
         examples = listed(row[1] if len(columns) == 1 else row[1:] for row in repeats)
-        raise SchemaError(
-            f"The key {key} has {repeats[0][0]:,} duplicate value(s), such as {examples}. {fix}"
-        )
+        raise SchemaError(f"The key {key} has {repeats[0][0]:,} duplicate value(s), such as {examples}. {fix}")
     if columns == db.schema.tables[name].primary_key:
         (nulls,) = db.store.row(f"SELECT count(*) FROM {raw} WHERE NOT ({present})")
         if nulls:

@@ -57,7 +57,7 @@ class Store:
         for name, table in tables.items():
             self.connection.register(name, table)
         try:
-            return self.connection.execute(sql).to_arrow_table()
+            return self.connection.sql(sql).to_arrow_table()
         finally:
             for name in tables:
                 self.connection.unregister(name)
@@ -67,9 +67,7 @@ def _check_names(names: Sequence[str], subject: str) -> None:
     seen: dict[str, str] = {}
     for name in names:
         if name.lower().startswith(RESERVED_PREFIX):
-            raise SourceError(
-                f"{name!r} starts with {RESERVED_PREFIX}, which reldl keeps for itself. Rename it."
-            )
+            raise SourceError(f"{name!r} starts with {RESERVED_PREFIX}, which reldl keeps for itself. Rename it.")
         if name.lower() in seen:
             raise SourceError(
                 f"{subject} have the same name, ignoring case: {seen[name.lower()]!r} and {name!r}. Rename one."

@@ -67,9 +67,7 @@ def as_key(value: str, storage: str, wanted: str) -> str:
     whole = f"TRY_CAST({value} AS HUGEINT)"
     if wanted == "VARCHAR":
         if is_numeric(storage) and storage not in INTEGER_TYPES:
-            return (
-                f"CASE WHEN {value} = {whole} THEN CAST({whole} AS VARCHAR) ELSE CAST({value} AS VARCHAR) END"
-            )
+            return f"CASE WHEN {value} = {whole} THEN CAST({whole} AS VARCHAR) ELSE CAST({value} AS VARCHAR) END"
         return f"CAST({value} AS VARCHAR)"
     cast = f"TRY_CAST({value} AS {wanted})"
     if wanted in INTEGER_TYPES and storage == "VARCHAR":

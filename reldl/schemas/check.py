@@ -45,15 +45,11 @@ def _check_times(name: str, table: Table) -> None:
     if len(stated) > 1:
         raise SchemaError(f"Table {name!r} has both {stated[0]} and {stated[1]}. Keep one of them.")
     if table.valid_to and not table.dated:
-        raise SchemaError(
-            f"Table {name!r} has valid_to but no valid_from. Name the column where a row starts."
-        )
+        raise SchemaError(f"Table {name!r} has valid_to but no valid_from. Name the column where a row starts.")
     if table.time_from and table.time_parent is None:
         keys = [key.name for key in table.foreign_keys]
         given = "+".join(table.time_from)
-        raise SchemaError(
-            f"time_from of {name!r} must be a foreign key, and {given!r} is not. {suggest(given, keys)}"
-        )
+        raise SchemaError(f"time_from of {name!r} must be a foreign key, and {given!r} is not. {suggest(given, keys)}")
 
     dates = {setting: getattr(table, setting) for setting in ("time_column", "valid_from", "valid_to")}
     for column, settings in table.columns.items():
@@ -64,9 +60,7 @@ def _check_times(name: str, table: Table) -> None:
         if date is not None:
             _require(name, table, setting, [date])
             if table.columns[date].type is not ColumnType.DATE:
-                raise SchemaError(
-                    f"{setting} needs a date, but {name}.{date} is not one. Give it `type: date`."
-                )
+                raise SchemaError(f"{setting} needs a date, but {name}.{date} is not one. Give it `type: date`.")
 
 
 def _check_time_chain(schema: Schema, name: str) -> None:
@@ -78,6 +72,4 @@ def _check_time_chain(schema: Schema, name: str) -> None:
             )
         chain.append(key.table)
     if len(chain) > 1 and not schema.tables[chain[-1]].own_time:
-        raise SchemaError(
-            f"{name!r} takes its time from {chain[-1]!r}, which has none. Give that a time_column."
-        )
+        raise SchemaError(f"{name!r} takes its time from {chain[-1]!r}, which has none. Give that a time_column.")

@@ -63,9 +63,7 @@ def validate(model: type[M], content: Any, newest: int, subject: str, error: typ
     if not isinstance(content, Mapping):
         raise error(f"{subject} must hold settings, written as `name: value`.")
     if isinstance(version := content.get("version"), int) and version > newest:
-        raise error(
-            f"{subject} has format version {version}, and this reldl reads up to {newest}. Upgrade reldl."
-        )
+        raise error(f"{subject} has format version {version}, and this reldl reads up to {newest}. Upgrade reldl.")
     try:
         return model.model_validate(content)
     except ValidationError as cause:
@@ -87,9 +85,7 @@ class _Loader(yaml.SafeLoader):
         for key, _ in node.value:
             if isinstance(key, yaml.ScalarNode) and key.value != "<<":
                 if key.value in seen:
-                    raise yaml.MarkedYAMLError(
-                        problem=f"{key.value!r} is given twice", problem_mark=key.start_mark
-                    )
+                    raise yaml.MarkedYAMLError(problem=f"{key.value!r} is given twice", problem_mark=key.start_mark)
                 seen.add(key.value)
                 key.tag = "tag:yaml.org,2002:str"
         return super().construct_mapping(node, deep)
@@ -98,9 +94,7 @@ class _Loader(yaml.SafeLoader):
 class _Dumper(yaml.SafeDumper):
     """One line for a list of names, a foreign key or a column."""
 
-    def represent_sequence(
-        self, tag: str, sequence: Any, flow_style: bool | None = None
-    ) -> yaml.SequenceNode:
+    def represent_sequence(self, tag: str, sequence: Any, flow_style: bool | None = None) -> yaml.SequenceNode:
         return super().represent_sequence(tag, sequence, all(isinstance(item, str) for item in sequence))
 
     def represent_mapping(self, tag: str, mapping: Any, flow_style: bool | None = None) -> yaml.MappingNode:

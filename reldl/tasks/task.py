@@ -40,17 +40,13 @@ class Examples:
 
     @classmethod
     def join(cls, parts: Sequence["Examples"]) -> "Examples":
-        return cls(
-            *(np.concatenate([getattr(p, name) for p in parts]) for name in ("rows", "cutoffs", "labels"))
-        )
+        return cls(*(np.concatenate([getattr(p, name) for p in parts]) for name in ("rows", "cutoffs", "labels")))
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, which: NDArray[Any] | slice) -> "Examples":
-        return Examples(
-            self.rows[which], self.cutoffs[which], self.labels[which] if len(self.labels) else self.labels
-        )
+        return Examples(self.rows[which], self.cutoffs[which], self.labels[which] if len(self.labels) else self.labels)
 
 
 @dataclass(frozen=True)
