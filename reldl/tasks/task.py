@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from reldl.database.clock import Duration, Times
 from reldl.database.database import Database, Rows
 from reldl.database.span import Span
+from reldl.errors import TaskError
 
 MAX_EXAMPLES = 50_000_000
 """The largest training table."""
@@ -87,3 +88,19 @@ class Task(ABC):
     @abstractmethod
     def to_predict(self, at: int) -> Examples:
         """The entities that a prediction at one time covers. It reads nothing after that time."""
+
+    def own_cutoffs(self) -> Times | None:
+        """The only cutoffs that have labels, ascending, or None where any time can be labelled."""
+        return None
+
+    def label_tables(self) -> Sequence[str]:
+        """The dated tables that labels are counted from. A gap in one of them distorts the labels."""
+        return ()
+
+    def all_labelled(self, end: int) -> Examples:
+        """For a bare column: every row up to `end` that has a value, at its own time or else at `end`."""
+        raise TaskError(f"Only a bare column has labels without cutoffs, and this task is: {self}")
+
+    def sql(self, cutoffs: Times) -> str:
+        """The SQL that computes the labels at some cutoffs."""
+        raise TaskError("This task's labels are read from a file, so there is no SQL to show.")
