@@ -1,0 +1,70 @@
+"""Turns examples into what the network reads: a sampled tree of encoded rows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import BaseModel
+
+from reldl.database.clock import Times
+from reldl.database.database import Rows
+from reldl.graph.graph import TemporalGraph
+from reldl.graph.sampler import Branch, Level, Sampler
+from reldl.inputs.ages import AGE_WIDTH, RANK_WIDTH, encode_ages, encode_ranks
+from reldl.inputs.columns import Floats
+from reldl.inputs.rows import EncodedTable, RowInputs, TableEncoder
+
+
+class Layout(BaseModel):
+    """Everything that fixes the shape of a batch. A saved model holds one."""
+
+    entity: str
+    plan: tuple[Branch, ...]
+    tables: dict[str, TableEncoder]
+    dated: list[str]
+    time_unit: int
+
+    @classmethod
+    def fit(cls, graph: TemporalGraph, entity: str, plan: tuple[Branch, ...], until: int, time_unit: int) -> "Layout":
+        names = sorted({entity, *_tables(plan)})
+        tables = {name: TableEncoder.fit(graph, name, until) for name in names}
+        dated = [name for name in names if graph.db.schema.tables[name].dated]
+        return cls(entity=entity, plan=plan, tables=tables, dated=dated, time_unit=time_unit)
+
+    def position_width(self, table: str) -> int:
+        return RANK_WIDTH + AGE_WIDTH if table in self.dated else 0
+
+
+@dataclass(frozen=True)
+class Batch:
+    """One level of the tree, with the levels below it."""
+
+    level: Level
+    columns: RowInputs
+    positions: Floats
+    """[rows, position_width]: age and rank. Rows without a time have neither."""
+    below: tuple["Batch", ...]
+
+
+class Batcher:
+    def __init__(self, sampler: Sampler, layout: Layout) -> None:
+        self._sampler, self._layout, db = sampler, layout, sampler.graph.db
+        self._tables = {name: EncodedTable(db, name, encoder) for name, encoder in layout.tables.items()}
+
+    def __call__(self, rows: Rows, cutoffs: Times) -> Batch:
+        return self._encode(self._sampler.sample(self._layout.entity, rows, cutoffs, self._layout.plan))
+
+    def _encode(self, level: Level) -> Batch:
+        positions = np.empty((len(level.rows), 0), dtype=np.float32)
+        if level.table in self._layout.dated:
+            times = self._sampler.graph.db.times(level.table)[level.rows]
+            ages = encode_ages(np.minimum(times, level.cutoffs), level.cutoffs, self._layout.time_unit)
+            positions = np.concatenate([ages, encode_ranks(level.ranks)], axis=1)
+        columns = self._tables[level.table].at(level.rows, level.cutoffs)
+        return Batch(level, columns, positions, tuple(map(self._encode, level.below)))
+
+
+def _tables(plan: Sequence[Branch]) -> Iterator[str]:
+    for branch in plan:
+        yield branch.step.end
+        yield from _tables(branch.branches)
