@@ -1,0 +1,82 @@
+"""From a source to a `Database`: choose what to read, load it, and complete its schema."""
+
+from collections.abc import Iterable
+
+from reldl.connectors.dispatch import SourceLike, open_source
+from reldl.connectors.keys import declared_schema, given_schema
+from reldl.connectors.selection import Selection, select, select_for_model
+from reldl.connectors.source import Source
+from reldl.connectors.usable import usable
+from reldl.database.database import Database
+from reldl.database.inference.infer import infer_schema
+from reldl.database.store import Store
+from reldl.errors import SourceError
+from reldl.notes import note
+from reldl.schemas.file import SchemaLike, read_schema
+from reldl.schemas.schema import Schema, Table
+
+
+def connect(
+    source: SourceLike,
+    *,
+    schema: SchemaLike | None = None,
+    tables: str | Iterable[str] | None = None,
+    exclude: str | Iterable[str] | None = None,
+    threads: int | None = None,
+) -> Database:
+    """Read a source into memory and work out its keys, times and column types. The source is never written to.
+
+    Args:
+        source: A SQLAlchemy URL or Engine; a SQLite or DuckDB file; a CSV, TSV or Parquet file, or a folder of them;
+            a RelBench folder; a dict of data frames or Arrow tables; `env:NAME` for a URL or path held in an
+            environment variable; or a `Database`.
+        schema: A schema file or mapping. What it states overrides what is declared or inferred.
+        tables: The tables to read, as a list or as "A,B". By default every table, and no view.
+        exclude: What not to read, each as TABLE or TABLE.COLUMN. Keys that depend on it are dropped.
+        threads: The most threads that queries on the data may use.
+    """
+    given = None if schema is None else read_schema(schema)
+    if isinstance(source, Database):
+        if given is None and tables is None and not exclude:
+            return source
+        if given is None or not (given.complete or "timezone" in given.model_fields_set):
+            given = (given or Schema()).replace(timezone=source.schema.timezone)
+    with open_source(source) as opened:
+        selection = select(opened, given, tables, exclude)
+        store = _load(opened, selection, given, threads)
+    declared = Schema() if given and given.complete else declared_schema(store, selection, given)
+    full, reasons = infer_schema(store, declared, given and given_schema(selection, given))
+    return Database(store, full, reasons)
+
+
+def connect_for_model(source: SourceLike, schema: Schema, threads: int | None = None) -> Database:
+    """Read exactly what a trained model's schema lists, and see it through that schema. Nothing is inferred."""
+    with open_source(source) as opened:
+        selection = select_for_model(opened, schema)
+        if isinstance(source, Database):
+            return source.with_schema(schema)
+        store = _load(opened, selection, schema, threads)
+    return Database(store, schema)
+
+
+def _load(source: Source, selection: Selection, given: Schema | None, threads: int | None) -> Store:
+    """Fill a store, and take the columns that prove unusable out of the selection."""
+    if threads is not None and threads < 1:
+        raise SourceError(f"threads must be at least 1, not {threads}.")
+    store = Store(threads)
+    for name, columns in list(selection.columns.items()):
+        stated = given.tables.get(name, Table()) if given else Table()
+        keys = stated.key_columns | selection.listings[name].declared.key_columns
+        data, skipped = usable(source.read(name, columns), keys)
+        for column, content in skipped.items():
+            if column in stated.columns:
+                raise SourceError(f"The schema needs {name}.{column}, but it holds {content}, which reldl cannot use.")
+            note(f"Skipped {name}.{column}: it holds {content}, which reldl cannot use.")
+        if data.num_columns:
+            selection.columns[name] = data.column_names
+            store.add(name, data)
+        else:
+            del selection.columns[name]
+    if not store.types:
+        raise SourceError("The source has no column that reldl can use.")
+    return store

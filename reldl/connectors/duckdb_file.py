@@ -1,0 +1,67 @@
+"""A DuckDB file. A table outside the `main` schema is called `schema.table`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+
+from reldl.connectors.source import Listing, Source, date_columns, declared_keys, respell
+from reldl.database.sql import literal, quote, quote_all
+from reldl.errors import SourceError
+from reldl.schemas.schema import ForeignKey
+
+
+@contextmanager
+def open_duckdb(path: Path) -> Iterator[Source]:
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
+        try:
+            connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+            connection.execute(f"ATTACH {literal(str(path.resolve()))} AS source (READ_ONLY); USE source")
+            yield DuckDB(connection)
+        except duckdb.Error as error:
+            raise SourceError(f"Cannot read the DuckDB file {path}: {error}") from error
+
+
+class DuckDB(Source):
+    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+        self._connection = connection
+        found = connection.execute(
+            "SELECT table_schema, table_name, table_type FROM information_schema.tables WHERE table_catalog = 'source'"
+        ).fetchall()
+        self._places = {_name(schema, table): (schema, table) for schema, table, _ in found}
+        self.views = sorted(_name(schema, table) for schema, table, kind in found if kind == "VIEW")
+        self.tables = sorted(set(self._places) - set(self.views))
+
+    def describe(self, table: str) -> Listing:
+        constraints = self._connection.execute(
+            """SELECT constraint_type, constraint_column_names, referenced_table, referenced_column_names
+            FROM duckdb_constraints() WHERE database_name = 'source' AND schema_name = ? AND table_name = ?""",
+            self._places[table],
+        ).fetchall()
+        fields = self._fields(table)
+        primary_key, foreign_keys = [], []
+        for kind, own, parent, theirs in constraints:
+            columns = [respell(name, fields.names) for name in own]
+            if kind == "PRIMARY KEY":
+                primary_key = columns
+            elif kind == "FOREIGN KEY":
+                parent = respell(_name(self._places[table][0], parent), self.tables)
+                known = self._fields(parent).names if parent in self._places else []
+                references = tuple(respell(name, known) for name in theirs)
+                foreign_keys.append(ForeignKey(columns=tuple(columns), table=parent, references=references))
+        return Listing(fields.names, declared_keys(primary_key, foreign_keys), date_columns(fields))
+
+    def read(self, table: str, columns: Sequence[str]) -> pa.Table:
+        return self._connection.sql(f"SELECT {quote_all(columns)} FROM {self._sql_name(table)}").to_arrow_table()
+
+    def _fields(self, table: str) -> pa.Schema:
+        return self._connection.sql(f"FROM {self._sql_name(table)} LIMIT 0").to_arrow_table().schema
+
+    def _sql_name(self, table: str) -> str:
+        return ".".join(map(quote, ("source", *self._places[table])))
+
+
+def _name(schema: str, table: str) -> str:
+    return table if schema == "main" else f"{schema}.{table}"

@@ -1,0 +1,30 @@
+"""One table in a Parquet file, or in a folder of Parquet parts."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.dataset as ds
+
+from reldl.connectors.source import Listing, date_columns
+from reldl.errors import SourceError
+
+
+def describe(path: Path) -> Listing:
+    with _opened(path) as data:
+        names = [name for name in data.schema.names if not name.startswith("__index_level_")]
+        return Listing(names, dates=date_columns(data.schema))
+
+
+def read(path: Path, columns: Sequence[str]) -> pa.Table:
+    with _opened(path) as data:
+        return data.to_table(columns={name: ds.field(name) for name in columns})
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[ds.Dataset]:
+    try:
+        yield ds.dataset(path, format="parquet", partitioning="hive" if path.is_dir() else None)
+    except (pa.ArrowException, OSError) as error:
+        raise SourceError(f"Cannot read {path} as Parquet: {error}") from error

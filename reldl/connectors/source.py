@@ -1,0 +1,54 @@
+"""What every connector offers: a list of tables, a description of one, and its rows as Arrow."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from reldl.schemas.schema import ForeignKey, Table
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A table as its source describes it, before any row is read."""
+
+    columns: Sequence[str]
+    declared: Table = field(default_factory=Table)
+    """Only what the source states. Whatever is unset is left to inference."""
+    dates: Sequence[str] = ()
+    """The columns whose declared type is a date or a timestamp."""
+
+
+class Source(ABC):
+    """An open source. Each connector is a context manager that yields one, and turns its failures into SourceError."""
+
+    tables: Sequence[str] = ()
+    views: Sequence[str] = ()
+    """Read only when asked for by name: a view often sums up the whole history, the future included."""
+
+    @abstractmethod
+    def describe(self, table: str) -> Listing: ...
+
+    @abstractmethod
+    def read(self, table: str, columns: Sequence[str]) -> pa.Table:
+        """Every row of some columns, in the order given."""
+
+
+def declared_keys(primary_key: Iterable[str], foreign_keys: Iterable[ForeignKey]) -> Table:
+    """Keys as a partial description. A source that declares none has not said that there are none."""
+    keys = {
+        "primary_key": tuple(primary_key),
+        "foreign_keys": tuple(sorted(set(foreign_keys), key=lambda key: (key.columns, key.table, key.references))),
+    }
+    return Table.model_validate({setting: value for setting, value in keys.items() if value})
+
+
+def date_columns(schema: pa.Schema) -> list[str]:
+    return [column.name for column in schema if pa.types.is_date(column.type) or pa.types.is_timestamp(column.type)]
+
+
+def respell(name: str, known: Iterable[str]) -> str:
+    """The known name that differs from `name` at most by case, if there is just one; else `name` itself."""
+    matches = [option for option in known if option.lower() == name.lower()]
+    return matches[0] if len(matches) == 1 else name
