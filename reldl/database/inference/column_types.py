@@ -1,0 +1,142 @@
+"""Gives each column a type, from its values and not from how the source happens to store them."""
+
+import re
+from statistics import fmean
+
+from reldl.database import values
+from reldl.database.inference import names
+from reldl.database.inference.draft import Draft
+from reldl.database.sql import is_numeric, quote
+from reldl.database.store import Store
+from reldl.schemas.schema import ColumnType, Known, Table
+
+FEW_KEYS = 100
+FEW_VALUES = 1000
+SAMPLE = 1000
+
+_NUMBER = r"'[-+]?(0|[1-9]\d*|((0|[1-9]\d*)?\.\d+|(0|[1-9]\d*)\.)([eE][-+]?\d+)?|\d[eE][-+]\d+)|(?i:nan|-?inf(inity)?)'"
+_OTHER_DATE = re.compile(r"\d{1,2}[-/.]\d{1,2}[-/.](\d{4}|\d\d)([ T].*)?")
+
+Choice = tuple[ColumnType, str]
+"""A type, and the reason for it where that is not plain to see."""
+
+
+def infer_types(draft: Draft) -> None:
+    for name, table in draft.schema.tables.items():
+        keys = table.key_columns | {c for _, key in draft.schema.children(name) for c in key.references}
+        for column, settings in table.columns.items():
+            if settings.type is None:
+                stored = _Stored(draft.store, name, column)
+                kind, why = (ColumnType.DATE, "") if _used_as_date(table, column) else _choose(stored, column in keys)
+                draft.set_column(name, column, type=kind)
+                if why:
+                    draft.explain(name, f"{column} is {'an' if kind is ColumnType.IDENTIFIER else 'a'} {kind}: {why}.")
+
+
+def _used_as_date(table: Table, column: str) -> bool:
+    settings = table.columns[column]
+    uses = (table.own_time, table.valid_to, *(other.known_at for other in table.columns.values()))
+    return column in uses or bool(settings.format or settings.day_only) or settings.known is Known.WHEN_REACHED
+
+
+class _Stored:
+    """Questions about one raw column's values, called `v`. Nulls and blanks do not count."""
+
+    def __init__(self, store: Store, table: str, column: str) -> None:
+        self.store, self.name, self.storage = store, column, store.types[table][column]
+        self.numeric = is_numeric(self.storage)
+        self.nested = self.storage.endswith("]")
+        plain = self.numeric or self.nested
+        value = quote(column) if plain else f"nullif(trim(CAST({quote(column)} AS VARCHAR)), '')"
+        present = "isfinite(v)" if self.storage in ("FLOAT", "DOUBLE") else "v IS NOT NULL"
+        self.source = f"(FROM (SELECT {value} AS v FROM {store.table(table)}) WHERE {present})"
+
+    def all(self, condition: str) -> bool:
+        """Stops at the first value that fails, so a wrong guess costs little."""
+        return not self.store.rows(f"SELECT 1 FROM {self.source} WHERE ({condition}) IS NOT TRUE LIMIT 1")
+
+    def counts(self) -> tuple[int, int]:
+        """How many values, and how many distinct ones."""
+        present, distinct = self.store.row(f"SELECT count(*), count(DISTINCT v) FROM {self.source}")
+        return present, distinct
+
+    def sample(self) -> list[tuple[str, bool]]:
+        """Distinct texts, each with whether it is a date. They are picked by hash, so row order plays no part."""
+        picked = f"SELECT v FROM (SELECT DISTINCT v FROM {self.source}) ORDER BY hash(v), v LIMIT {SAMPLE}"
+        return self.store.rows(f"SELECT v, ({values.instant('v', 'VARCHAR', None, 'UTC')}) IS NOT NULL FROM ({picked})")
+
+
+def _choose(column: _Stored, is_key: bool) -> Choice:
+    if column.storage == "DATE" or (column.storage.startswith("TIMESTAMP") and not column.nested):
+        return ColumnType.DATE, ""
+    if column.nested:
+        return _list_or_vector(column), ""
+    if column.storage.startswith(("BLOB", "STRUCT", "MAP", "UNION")):
+        return ColumnType.IDENTIFIER, "its values are binary or nested, so it is no input"
+    if column.storage == "BOOLEAN":
+        return ColumnType.BOOLEAN, ""
+    is_code = is_key or names.is_code(column.name)
+    if column.all("false"):
+        return _without_values(column, is_code), "it has no values, so this is a guess"
+    if column.numeric or column.all(f"regexp_full_match(v, {_NUMBER})"):
+        return _code(column, is_key) if is_code else _number(column)
+    sample = column.sample()
+    if fmean(is_date for _, is_date in sample) >= 0.8:  # the few that are not get reported when the table is read
+        return ColumnType.DATE, ""
+    return _code(column, is_key) if is_code else _text(column, [text for text, _ in sample])
+
+
+def _without_values(column: _Stored, is_code: bool) -> ColumnType:
+    if is_code:
+        return ColumnType.IDENTIFIER
+    if names.is_date(column.name):
+        return ColumnType.DATE
+    return ColumnType.NUMBER if column.numeric else ColumnType.CATEGORY
+
+
+def _code(column: _Stored, is_key: bool) -> Choice:
+    present, distinct = column.counts()
+    few = distinct <= (FEW_KEYS if is_key else FEW_VALUES) and 2 * distinct <= present
+    why = "" if is_key else f"it is named like an id or a code, and has {distinct:,} value(s) in {present:,} rows"
+    return ColumnType.CATEGORY if few else ColumnType.IDENTIFIER, why
+
+
+def _number(column: _Stored) -> Choice:
+    number = "TRY_CAST(v AS DOUBLE)"
+    if not names.is_quantity(column.name) and column.all(f"{number} IN (0, 1)"):
+        readable = column.all("TRY_CAST(v AS BOOLEAN) IS NOT NULL")
+        if readable and (names.is_flag(column.name) or column.counts()[1] == 2):
+            return ColumnType.BOOLEAN, ""
+    if column.all(f"{number} BETWEEN 1e15 AND 1e20") and not names.is_quantity(column.name):
+        return ColumnType.IDENTIFIER, "every value has more than 15 digits"
+    return ColumnType.NUMBER, ""
+
+
+def _list_or_vector(column: _Stored) -> ColumnType:
+    """A vector has one length throughout, and fractions. Whole numbers in a list are more often ids."""
+    if column.nested and not is_numeric(column.storage.rpartition("[")[0]):
+        return ColumnType.LIST
+    numbers = "TRY_CAST(v AS DOUBLE[])"
+    if column.all(f"list_count({numbers}) = len({numbers})"):
+        shortest, longest = column.store.row(f"SELECT min(len({numbers})), max(len({numbers})) FROM {column.source}")
+        if shortest == longest and not column.all(f"{numbers} = list_transform({numbers}, lambda x: round(x))"):
+            return ColumnType.VECTOR
+    return ColumnType.LIST
+
+
+def _text(column: _Stored, sample: list[str]) -> Choice:
+    if all(text.lower() in ("true", "false") for text in sample):
+        return ColumnType.BOOLEAN, ""
+    if column.all("v LIKE '[%]' AND json_valid(v) AND TRY_CAST(v AS VARCHAR[]) IS NOT NULL"):
+        return _list_or_vector(column), ""
+    if all(_OTHER_DATE.fullmatch(text) for text in sample):
+        return ColumnType.IDENTIFIER, "it looks like a date that is not in ISO 8601. To use it, give it a `format`"
+    present, distinct = column.counts()
+    length = fmean(len(text.split()) for text in sample)
+    repeats = distinct <= present * (0.8 if distinct <= 20 else 0.5)
+    most = 20 if length >= 6 else FEW_VALUES
+    if repeats and (distinct <= most or length < 1.5):
+        return ColumnType.CATEGORY, ""
+    if fmean(" " not in text and bool(re.search(r"[\d@_/]", text)) for text in sample) >= 0.8:
+        return ColumnType.IDENTIFIER, f"it has {distinct:,} different tokens in {present:,} rows"
+    return ColumnType.TEXT, ""

@@ -1,0 +1,38 @@
+"""A schema while the passes fill it in."""
+
+from typing import Any
+
+from reldl.database.store import Store
+from reldl.schemas.schema import ColumnType, Schema
+
+
+class Draft:
+    def __init__(self, store: Store, schema: Schema) -> None:
+        self.store = store
+        self.schema = schema
+        self.reasons: dict[str, list[str]] = {name: [] for name in schema.tables}
+        self.facts: dict[str, tuple[Any, ...]] = {}
+
+    def measure(self, sql: str) -> tuple[Any, ...]:
+        """The one row of a query. Several passes ask for the same evidence, so answers are kept."""
+        if sql not in self.facts:
+            self.facts[sql] = self.store.row(sql)
+        return self.facts[sql]
+
+    def is_open(self, table: str, setting: str) -> bool:
+        """Whether nothing yet says when the table's rows exist, and `setting` is not ruled out."""
+        described = self.schema.tables[table]
+        return described.may_hold_future and setting not in described.model_fields_set
+
+    def dates(self, table: str) -> list[str]:
+        return [name for name, column in self.schema.tables[table].columns.items() if column.type is ColumnType.DATE]
+
+    def explain(self, table: str, reason: str) -> None:
+        self.reasons[table].append(reason)
+
+    def set_table(self, table: str, **settings: Any) -> None:
+        self.schema = self.schema.with_table(table, self.schema.tables[table].replace(**settings))
+
+    def set_column(self, table: str, column: str, **settings: Any) -> None:
+        columns = self.schema.tables[table].columns
+        self.set_table(table, columns={**columns, column: columns[column].replace(**settings)})

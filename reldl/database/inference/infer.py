@@ -1,0 +1,36 @@
+"""From what is declared and given to a full schema."""
+
+from reldl.database.inference.column_types import infer_types
+from reldl.database.inference.day_only import infer_day_only
+from reldl.database.inference.draft import Draft
+from reldl.database.inference.other_dates import infer_known
+from reldl.database.inference.stated import merge
+from reldl.database.inference.time_columns import infer_time_columns
+from reldl.database.inference.undated import infer_undated
+from reldl.database.store import Store
+from reldl.schemas.check import check_schema
+from reldl.schemas.schema import Schema
+
+
+def infer_schema(store: Store, declared: Schema, given: Schema | None = None) -> tuple[Schema, dict[str, list[str]]]:
+    """A complete schema for the store's tables, and for each table the reasons for what was inferred.
+
+    What the user has `given` wins over what the source has `declared`, and both win over inference. Each pass
+    fills only what is still open, and may rely on the passes before it.
+    """
+    draft = Draft(store, merge(store, declared, given or Schema()))
+    infer_types(draft)
+    _check_without_times(draft.schema)
+    infer_day_only(draft)
+    if not (given and given.complete):
+        infer_time_columns(draft)
+        infer_undated(draft)
+    check_schema(draft.schema)
+    infer_known(draft)
+    return draft.schema.replace(complete=True), draft.reasons
+
+
+def _check_without_times(schema: Schema) -> None:
+    """Later passes join by the keys, so check those now. The settings that need an inferred time must wait."""
+    tables = {name: table.replace(time_from=(), valid_to=None) for name, table in schema.tables.items()}
+    check_schema(schema.replace(tables=tables))

@@ -1,0 +1,52 @@
+"""Decides when each date other than the time column may be seen. In doubt, never."""
+
+from reldl.database.inference import evidence, names
+from reldl.database.inference.draft import Draft
+from reldl.database.inference.names import Hint
+from reldl.database.inference.undated import holds_events
+from reldl.schemas.schema import Known
+
+_PHRASES = {
+    Known.IN_ADVANCE: "is known in advance",
+    Known.WHEN_REACHED: "is hidden until it is reached",
+    Known.OVERWRITTEN: "is taken as overwritten, so it is no input",
+}
+
+
+def infer_known(draft: Draft) -> None:
+    for name, table in draft.schema.tables.items():
+        for column in draft.dates(name):
+            settings = table.columns[column]
+            if not (settings.known or settings.known_at or column in (table.own_time, table.valid_to)):
+                known, why = _choose(draft, name, column)
+                draft.set_column(name, column, known=known)
+                draft.explain(name, f"{column} {_PHRASES[known]}: {why}.")
+
+
+def _choose(draft: Draft, name: str, column: str) -> tuple[Known, str]:
+    table, hint = draft.schema.tables[name], names.date_hint(name, column)
+    if any(other.known_at == column for other in table.columns.values()):
+        return Known.WHEN_REACHED, "another column is known at it"
+    if hint is Hint.OVERWRITTEN:
+        return Known.OVERWRITTEN, "it is named like a date that changes"
+    if hint is Hint.BIRTH:
+        return Known.IN_ADVANCE, "it is named like a birth date"
+    for family in evidence.families(draft, name, column, evidence.own_times(draft)):
+        if family.on_latest > 0.5 and not (hint is Hint.CREATION and _is_constant(draft, name, column)):
+            why = f"in {family.on_latest:.0%} of rows it is the day of the row's latest {family.child}"
+            return Known.OVERWRITTEN, why
+    if hint is Hint.PLANNED:
+        return Known.IN_ADVANCE, "it is named like a planned date"
+    present, later = evidence.against_row(draft, name, column) if table.dated else (0, 0)
+    if present and not later:
+        return Known.IN_ADVANCE, "it is never later than its row"
+    seen = f", and follows its row in {later / present:.0%} of rows that have it" if present else ""
+    if hint is Hint.CREATION:
+        return Known.WHEN_REACHED, f"it is named like a creation time{seen}"
+    if hint is Hint.LATER or (names.is_past_tense(column) and holds_events(draft, name)):
+        return Known.WHEN_REACHED, f"it is named like a date that is filled in once{seen}"
+    return Known.OVERWRITTEN, "nothing shows that it is written only once"
+
+
+def _is_constant(draft: Draft, name: str, column: str) -> bool:
+    return evidence.date_counts(draft, name, column).distinct == 1
