@@ -51,9 +51,10 @@ def make_catalogue(rng: np.random.Generator, depth: int) -> Catalogue:
     count = shape[0] * shape[1]
     shelves = rng.permutation(count).reshape(shape)
     category, place = np.unravel_index(np.argsort(shelves, axis=None), shape)
+    rank = place // depth  # so that a supplier's share of sales is the same at any depth
     # The offset gives every supplier both best sellers and slow ones, and every price.
-    supplier = (place + 7 * category) % len(SUPPLIERS)
-    price = np.array(PRICES)[place % len(PRICES)]
+    supplier = (rank + 7 * category) % len(SUPPLIERS)
+    price = np.array(PRICES)[rank % len(PRICES)]
     words = zip(
         rng.choice(STYLES, count),
         rng.choice(COLOURS, count),

@@ -23,7 +23,7 @@ _DAY = 86_400
 _START = np.datetime64("2024-01-01", "s")
 _END = 547 * _DAY  # 1 July 2025. Times are seconds since the start until they go into a table.
 
-_EVENTS_PER_CUSTOMER = 33.0  # the average that the settings below come to
+_EVENTS_PER_CUSTOMER = 30.0  # the average that the settings below come to
 _EVENTS_PER_CATALOGUE_DEPTH = 250_000
 _BLOCK_CUSTOMERS = 20_000
 _BLOCK_IDS = 100_000_000  # more than a block can have rows
@@ -137,7 +137,7 @@ def _draw_orders(rng: np.random.Generator, customers: _Customers) -> _Orders:
     count = len(customers.joined)
     shape = (count, _MOST_ORDERS)
     gaps = rng.gamma(3, 1 / 3, shape) * rng.uniform(10, 16, (count, 1))
-    gaps += (rng.random(shape) < 0.12) * rng.uniform(25, 75, shape)  # a long silence need not be a departure
+    gaps += (rng.random(shape) < 0.095) * rng.uniform(35, 90, shape)  # a long silence need not be a departure
     gaps[rng.random(count) < 0.9, 0] = 0  # most sign up at their first checkout
     times = customers.joined[:, None] + (np.cumsum(gaps, axis=1) * _DAY).astype(np.int64)
     customer, nth = np.nonzero(times < _END)
@@ -171,9 +171,9 @@ def _draw_departures(
     rng: np.random.Generator, customers: _Customers, orders: _Orders, tickets: _Tickets, faulty: np.ndarray
 ) -> np.ndarray:
     """When each customer stops ordering. A few drift away for no reason that the tables show."""
-    departure = customers.joined + rng.exponential(6_000 * _DAY, len(customers.joined))
-    let_down = faulty & (rng.random(len(faulty)) < 0.92)
-    breaks_at = orders.time + rng.uniform(0, 10 * _DAY, len(faulty))
+    departure = customers.joined + rng.exponential(10_000 * _DAY, len(customers.joined))
+    let_down = faulty & (rng.random(len(faulty)) < 0.95)
+    breaks_at = orders.time + rng.uniform(0, 6 * _DAY, len(faulty))
     np.minimum.at(departure, orders.customer[let_down], breaks_at[let_down])
     overcharged = (tickets.topic == _BILLING) & (rng.random(len(tickets.time)) < 0.25)
     np.minimum.at(departure, orders.customer[tickets.order[overcharged]], tickets.time[overcharged])

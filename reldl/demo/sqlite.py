@@ -73,6 +73,9 @@ def write_shop(path: str | Path, events: int = DEFAULT_EVENTS, seed: int = 0) ->
 def _check_replaceable(path: Path) -> None:
     if path.exists() and not _is_demo_file(path):
         raise SourceError(f"Cannot write {path}: it exists and is not a reldl demo. Move it, or choose another folder.")
+    for log in (Path(f"{path.resolve()}-wal"), Path(f"{path.resolve()}-journal")):
+        if log.is_file() and log.stat().st_size:  # SQLite would replay it into the new file
+            raise SourceError(f"Cannot write {path}: it is in use. Close the program that has it, or delete {log}.")
 
 
 def _is_demo_file(path: Path) -> bool:
