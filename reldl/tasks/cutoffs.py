@@ -11,6 +11,8 @@ from reldl.database.clock import DAY, Duration, TimeLike, Times
 from reldl.database.span import Span
 from reldl.errors import TaskError
 from reldl.notes import note
+from reldl.tasks.query.plan import aggregates
+from reldl.tasks.query.task import ForecastTask
 from reldl.tasks.task import Task
 
 MAX_CUTOFFS = 50_000
@@ -84,10 +86,16 @@ def _grid(anchor: int, step: Duration, span: Span, zone: str) -> Times:
     return np.unique(instants.as_unit("us").asi8)
 
 
+def _label_tables(task: Task) -> Iterable[str]:
+    if isinstance(task, ForecastTask):
+        return dict.fromkeys(part.table for part in aggregates(task.plan.target))
+    return task.label_tables()
+
+
 def note_gaps(task: Task, span: Span) -> None:
     """Report stretches without rows. A label there says that nothing happened, when perhaps nothing was recorded."""
     assert task.horizon
-    for name in task.label_tables():
+    for name in _label_tables(task):
         times = task.db.times(name)
         times = times[np.searchsorted(times, span.start) : np.searchsorted(times, span.end, side="right")]
         steps = np.diff(times)
