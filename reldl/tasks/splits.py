@@ -160,8 +160,8 @@ def _split_by_time(task: Task, examples: Examples, span: Span, val: int | None, 
     if val is None:
         val = int(cutoffs[line.widen(stop)]) if (stop := line.ended_by(test)) else test
     places = {
-        "test": (np.searchsorted(cutoffs, test), len(cutoffs)),
-        "validation": (np.searchsorted(cutoffs, val), line.ended_by(test)),
+        "test": (int(np.searchsorted(cutoffs, test)), len(cutoffs)),
+        "validation": (int(np.searchsorted(cutoffs, val)), line.ended_by(test)),
         "training": (0, line.ended_by(val)),
     }
     for name, (first, stop) in places.items():

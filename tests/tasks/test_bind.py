@@ -1,4 +1,5 @@
 import json
+from datetime import date
 
 import pandas as pd
 import pytest
@@ -9,7 +10,7 @@ from reldl.files import write_table
 from reldl.notes import collecting
 from reldl.tasks.bind import bind_task
 from reldl.tasks.table import label_table
-from tests.support import micros
+from tests.support import database, micros
 from tests.tasks.shop import ORDERS_SQL, count_orders, orders, shop
 
 OWN = {"version": 1, "entity": "customers", "kind": "regression", "horizon": "7 days"}
@@ -168,3 +169,26 @@ def test_a_mistyped_path_and_a_mistyped_query_get_their_own_messages(tmp_path):
     with pytest.raises(TaskError, match="PREDICT") as caught:
         bind_task(shop(), count_orders().replace("PREDICT", "PREDCT") + " " * 300)
     assert "does not exist" not in str(caught.value)
+
+
+def test_composite_text_keys_keep_their_spelling(tmp_path):
+    columns = {"region": "identifier", "code": "identifier"}
+    stores = {"region": ["NA", "NA", "EU"], "code": ["007", "7", "007"]}
+    db = database({"stores": stores}, {"stores": {"primary_key": list(columns), "columns": columns}})
+    task = from_csv(tmp_path, "code,region,cutoff,label\n007,NA,2022-02-01,1\n007,EU,2022-02-01,2", db, entity="stores")
+    table = label_table(task, at="2022-02-01").drop(columns="cutoff")
+    assert table.to_numpy().tolist() == [["EU", "007", 2], ["NA", "007", 1]]
+
+
+def test_a_parquet_file_may_hold_dates_and_categories(tmp_path):
+    labels = pd.DataFrame(
+        {"id": [1.0, 2.0, 3.0], "cutoff": date(2022, 2, 1), "label": pd.Categorical(["b", None, "a"])}
+    )
+    labels.to_parquet(tmp_path / "labels.parquet")
+    task = bind_task(shop(), task_file(tmp_path, **OWN | {"labels": "labels.parquet", "kind": "multiclass"}))
+    assert label_table(task, at=date(2022, 2, 1)).set_index("id").label.to_dict() == {1: "b", 3: "a"}
+
+
+def test_sql_that_finds_nothing_gives_an_empty_table():
+    task = bind_task(shop(), OWN | {"sql": "SELECT id, cutoff, 1 AS label FROM customers, cutoffs WHERE id < 0"})
+    assert label_table(task, at="2022-02-01").shape == (0, 3)
