@@ -10,7 +10,7 @@ from reldl.database.sql import is_numeric, quote
 from reldl.database.store import Store
 from reldl.schemas.schema import ColumnType, Known, Table
 
-FEW_KEYS = 100
+FEW_CODES = 200
 FEW_VALUES = 1000
 SAMPLE = 1000
 
@@ -47,9 +47,12 @@ class _Stored:
         self.numeric = is_numeric(self.storage)
         self.nested = self.storage.endswith("]")
         plain = self.numeric or self.nested
-        value = quote(column) if plain else f"nullif(trim(CAST({quote(column)} AS VARCHAR)), '')"
+        value = "raw" if plain else "nullif(trim(CAST(raw AS VARCHAR)), '')"
         present = "isfinite(v)" if self.storage in ("FLOAT", "DOUBLE") else "v IS NOT NULL"
-        self.source = f"(FROM (SELECT {value} AS v FROM {store.table(table)}) WHERE {present})"
+        raw = f"(SELECT {quote(column)} AS raw FROM {store.table(table)})"
+        self.source = f"(FROM (SELECT {value} AS v FROM {raw}) WHERE {present})"
+        grouped = f"(SELECT raw, count(*) AS n FROM {raw} GROUP BY raw)"  # first, so that each text is trimmed once
+        self.grouped = f"(FROM (SELECT {value} AS v, n FROM {grouped}) WHERE {present})"
 
     def all(self, condition: str) -> bool:
         """Stops at the first value that fails, so a wrong guess costs little."""
@@ -57,12 +60,12 @@ class _Stored:
 
     def counts(self) -> tuple[int, int]:
         """How many values, and how many distinct ones."""
-        present, distinct = self.store.row(f"SELECT count(*), count(DISTINCT v) FROM {self.source}")
+        present, distinct = self.store.row(f"SELECT sum(n), count(DISTINCT v) FROM {self.grouped}")
         return present, distinct
 
     def sample(self) -> list[tuple[str, bool]]:
         """Distinct texts, each with whether it is a date. They are picked by hash, so row order plays no part."""
-        picked = f"SELECT v FROM (SELECT DISTINCT v FROM {self.source}) ORDER BY hash(v), v LIMIT {SAMPLE}"
+        picked = f"SELECT v FROM (SELECT DISTINCT v FROM {self.grouped}) ORDER BY hash(v), v LIMIT {SAMPLE}"
         return self.store.rows(f"SELECT v, ({values.instant('v', 'VARCHAR', None, 'UTC')}) IS NOT NULL FROM ({picked})")
 
 
@@ -96,7 +99,7 @@ def _without_values(column: _Stored, is_code: bool) -> ColumnType:
 
 def _code(column: _Stored, is_key: bool) -> Choice:
     present, distinct = column.counts()
-    few = distinct <= (FEW_KEYS if is_key else FEW_VALUES) and 2 * distinct <= present
+    few = distinct <= FEW_CODES and 2 * distinct <= present
     why = "" if is_key else f"it is named like an id or a code, and has {distinct:,} value(s) in {present:,} rows"
     return ColumnType.CATEGORY if few else ColumnType.IDENTIFIER, why
 

@@ -70,6 +70,11 @@ def against_row(draft: Draft, table: str, column: str) -> tuple[int, int]:
     return present, later
 
 
+def count_timed(draft: Draft, table: str) -> int:
+    """How many rows of a dated table have a time."""
+    return int(draft.measure(f"SELECT count({rules.TIME}) FROM {_timed(draft, table)}")[0])
+
+
 def families(draft: Draft, table: str, column: str, times: dict[str, str]) -> list[Family]:
     """A date against each child table that `times` gives a date column."""
     found = []

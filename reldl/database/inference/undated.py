@@ -47,7 +47,10 @@ def _event_key(draft: Draft, name: str) -> ForeignKey | None:
     """The key to the one event that a table's rows belong to."""
     if names.names_things(name) or names.names_collection(name):
         return None
-    keys = [key for key in draft.schema.tables[name].foreign_keys if _is_detail_of(draft, name, key)]
+    table = draft.schema.tables[name]
+    if any(key.columns == table.primary_key and names.names_things(key.table) for key in table.foreign_keys):
+        return None
+    keys = [key for key in table.foreign_keys if _is_detail_of(draft, name, key)]
     earlier = {ancestor for key in keys for ancestor in _ancestors(draft.schema, key.table) - {key.table}}
     keys = [key for key in keys if key.table not in earlier]
     if len(keys) > 1:  # `order_items` belong to `orders`; `order_shipments` could belong to either

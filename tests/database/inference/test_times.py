@@ -1,0 +1,125 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.database.inference.shop import days, infer, keys, shop
+
+
+def latest_order(tables):
+    return tables["orders"].groupby("customer_id").created_at.max().to_numpy()
+
+
+def test_the_shop_is_dated():
+    tables = infer(*shop()).tables
+    assert [table.time_column for table in tables.values()] == ["signup_date", "created_at", "created_at", None]
+    assert tables["order_items"].time_from == ("order_id",)
+
+
+def test_text_dates_and_shuffled_rows_give_the_same_schema():
+    tables, declared = shop()
+    as_sqlite = {
+        name: frame.sample(frac=1, random_state=1).apply(
+            lambda c: c.astype({"M": str, "b": int}.get(c.dtype.kind, c.dtype))
+        )
+        for name, frame in tables.items()
+    }
+    assert infer(as_sqlite, declared) == infer(tables, declared)
+
+
+@pytest.mark.parametrize("name", ["last_order_at", "updated_at", "touched", "date"])
+def test_a_date_that_tracks_the_latest_child_is_no_time_and_no_input(name):
+    tables, declared = shop()
+    tables["customers"] = {"id": range(20), name: latest_order(tables)}
+    customers = infer(tables, declared).tables["customers"]
+    assert (customers.time_column, customers.static, customers.columns[name].known) == (None, True, "overwritten")
+
+
+def test_a_creation_date_after_the_children_is_no_time():
+    tables, declared = shop()
+    tables["customers"] = {"id": range(20), "create_date": days([900] * 20), "birth_date": days(np.arange(20) - 9000)}
+    customers = infer(tables, declared).tables["customers"]
+    assert (customers.time_column, customers.static) == (None, True)
+    assert [customers.columns[c].known for c in ("create_date", "birth_date")] == ["when_reached", "in_advance"]
+
+
+def test_the_other_dates_of_an_event():
+    tables, declared = shop()
+    placed, day = tables["orders"].created_at, pd.Timedelta(days=1)
+    cases = {
+        "shipped_at": ((placed + 2 * day).where(np.arange(200) % 5 > 0), "when_reached"),
+        "packed_at": (placed + day, "when_reached"),
+        "delivery_date": (placed.dt.normalize(), "when_reached"),
+        "due_date": (placed + 30 * day, "in_advance"),
+        "quote_date": (placed - day, "in_advance"),
+        "last_update": (placed, "overwritten"),
+        "mystery": (placed + 3 * day, "overwritten"),
+    }
+    tables["orders"] = tables["orders"].assign(**{name: case[0] for name, case in cases.items()})
+    tables["order_items"]["shipped_at"] = days([400] * 400)
+    schema = infer(tables, declared)
+    orders, items = schema.tables["orders"], schema.tables["order_items"]
+    assert orders.time_column == "created_at"
+    assert {name: orders.columns[name].known for name in cases} == {name: case[1] for name, case in cases.items()}
+    assert (items.time_from, items.columns["shipped_at"].known) == (("order_id",), "when_reached")
+
+
+@pytest.mark.parametrize(
+    ("table", "column"), [("returns", "returned_at"), ("shipments", "shipped_at"), ("payments", "paid_at")]
+)
+def test_a_later_date_is_the_time_of_its_own_table(table, column):
+    tables, declared = shop()
+    tables[table] = {"order_id": range(9), column: days(400 + np.arange(9))}
+    assert infer(tables, declared | {table: keys(order_id="orders")}).tables[table].time_column == column
+
+
+@pytest.mark.parametrize(
+    ("name", "primary_key", "parents", "expected"),
+    [
+        ("wishlist", (), {"a": "customers", "b": "products"}, "neither"),
+        ("interests", "id", {"a": "customers", "b": "products"}, "neither"),
+        ("customer_products", ("id", "a"), {"a": "customers", "b": "products"}, "neither"),
+        ("notes", "id", {"a": "customers"}, "neither"),
+        ("refunds", "id", {"a": "orders"}, "neither"),
+        ("preferences", "id", {"id": "customers"}, "static"),
+        ("preferences", "id", {"id": "customers", "a": "orders"}, "neither"),
+        ("preferences", (), {"id": "customers"}, "static"),
+        ("suppliers", "id", {"a": "products"}, "static"),
+        ("regions", "id", {}, "static"),
+        ("item_options", "id", {"a": "order_items"}, "a"),
+        ("item_options", "id", {"a": "orders", "b": "order_items"}, "b"),
+    ],
+)
+def test_undated_tables(name, primary_key, parents, expected):
+    tables, declared = shop()
+    tables[name] = {"id": range(18), "a": np.arange(18) % 6, "b": np.arange(18) % 5}
+    table = infer(tables, declared | {name: keys(primary_key, **parents)}).tables[name]
+    assert ("+".join(table.time_from) or ("static" if table.static else "neither")) == expected
+
+
+def test_things_with_unfamiliar_names_lend_no_time():
+    tables, _ = shop()
+    tables = {"kunden": tables["customers"], "belege": tables["orders"], "merkliste": {"a": [1, 1, 2]}}
+    tables["kunden"] = tables["kunden"].rename(columns={"signup_date": "date"})
+    declared = {"kunden": keys("id"), "belege": keys("id", customer_id="kunden"), "merkliste": keys(a="kunden")}
+    assert infer(tables, declared).tables["merkliste"].may_hold_future
+
+
+@pytest.mark.parametrize(("strays", "expected"), [(0, True), (1, True), (30, False)])
+def test_day_only_bears_a_stray(strays, expected):
+    times = days(np.arange(100)) + pd.to_timedelta((np.arange(100) < strays) * 5, unit="h")
+    assert infer({"t": {"at": times}}).tables["t"].columns["at"].day_only is expected
+
+
+@pytest.mark.parametrize(("zone", "expected"), [("UTC", False), ("Asia/Tokyo", True)])
+def test_midnight_is_in_the_schemas_zone(zone, expected):
+    tables = {"t": {"at": days(np.arange(9)).tz_localize("Asia/Tokyo")}}
+    assert infer(tables, given={"timezone": zone}).tables["t"].columns["at"].day_only is expected
+
+
+def test_empty_tables():
+    tables, declared = shop()
+    schema = infer({name: frame.head(0) for name, frame in tables.items()}, declared)
+    assert (schema.tables["orders"].time_column, schema.tables["order_items"].time_from) == (
+        "created_at",
+        ("order_id",),
+    )
