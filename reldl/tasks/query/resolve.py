@@ -1,0 +1,150 @@
+"""From syntax to a plan: binds names to the schema, and refuses whatever would look the wrong way in time."""
+
+from dataclasses import dataclass, replace
+
+from reldl.database import rules
+from reldl.database.database import Database
+from reldl.schemas.schema import ColumnType
+from reldl.tasks.query import sorts
+from reldl.tasks.query.names import find_column, find_entity, find_path, find_table
+from reldl.tasks.query.plan import Aggregate, Column, Condition, Path, Plan, Value, aggregates, columns_read
+from reldl.tasks.query.syntax import Call, Literal, Name, Node, Operation, Query, QueryError
+from reldl.tasks.task import Kind
+
+DEFAULT_TOP = 10
+MAX_AGGREGATES = 32
+
+
+def resolve(query: Query, db: Database) -> Plan:
+    entity = find_entity(db.schema, query.entity)
+    target = _Scope(db, entity, "The target").value(query.target)
+    kind = sorts.target_kind(db.schema, target, query.target.at)
+    forecast = bool(aggregates(target))
+    if not forecast:
+        _check_column_target(query, target, db.schema.tables[entity].primary_key)
+    if query.rank and kind is not Kind.RANKING:
+        raise QueryError(query.rank.at, "RANK needs a target of the form LIST_DISTINCT(table.column, 0, 30).")
+    top_k = ((query.rank and query.rank.top) or DEFAULT_TOP) if kind is Kind.RANKING else None
+    where = _Scope(db, entity, "WHERE", past_only=forecast).condition(query.where) if query.where else None
+    assuming = _Scope(db, entity, "ASSUMING").condition(query.assuming) if query.assuming else None
+    if (count := len(aggregates(target, where, assuming))) > MAX_AGGREGATES:
+        raise QueryError(0, f"The query has {count} different aggregates, and the limit is {MAX_AGGREGATES}.")
+    return Plan(entity, target, kind, top_k, where, assuming)
+
+
+def _check_column_target(query: Query, target: Value, primary_key: tuple[str, ...]) -> None:
+    read = {column for _, column in columns_read(target)}
+    if not read:
+        raise QueryError(query.target.at, "The target is a constant. It must use a column or an aggregate.")
+    if read <= set(primary_key):
+        raise QueryError(query.target.at, "The target uses only the primary key, which is always known.")
+    if query.assuming:
+        raise QueryError(query.assuming.at, "ASSUMING needs a target with a window. Use WHERE to choose rows.")
+
+
+@dataclass(frozen=True)
+class _Scope:
+    """One clause of a query, or one aggregate inside it."""
+
+    db: Database
+    entity: str
+    clause: str
+    past_only: bool = False
+    """Whether to refuse all that might have been written after the cutoff."""
+    path: Path = ()
+
+    def value(self, node: Node) -> Value:
+        match node:
+            case Literal():
+                return sorts.constant(node)
+            case Name():
+                return self._column(node)
+            case Call():
+                return self._aggregate(node)
+            case Operation(operator="AND" | "OR" | "NOT"):
+                return Condition(node.operator, tuple(map(self.condition, node.operands)))
+            case Operation(operator="IS NULL"):
+                return Condition(node.operator, (self.value(node.operands[0]),))
+        operands, places = [self.value(part) for part in node.operands], [part.at for part in node.operands]
+        return sorts.comparison(node.operator, operands, places, self.db.schema.timezone)
+
+    def condition(self, node: Node) -> Value:
+        return sorts.require_condition(self.value(node), node.at)
+
+    def _column(self, name: Name) -> Column:
+        tables = [*(hop.table for hop in self.path), self.entity]
+        table = find_table(self.db.schema, name.table, name.at) if name.table else tables[0]
+        column = find_column(self.db.schema, table, name)
+        if table not in tables and self.path:
+            raise QueryError(name.at, f"This filter can use only the tables on its path: {' -> '.join(tables)}.")
+        if table not in tables:
+            raise QueryError(
+                name.at,
+                f"Outside an aggregate, a column must belong to {self.entity}. Put this one in an aggregate, "
+                f"such as LAST, or predict FOR EACH {table}.",
+            )
+        self._check_past(table, column, name.at)
+        step = tables.index(table)
+        return Column(table, column, sorts.column_sort(self.db, table, column), step if step < len(self.path) else None)
+
+    def _aggregate(self, call: Call) -> Aggregate:
+        schema, argument = self.db.schema, call.argument
+        if self.path:
+            raise QueryError(call.at, "An aggregate cannot stand inside another.")
+        if argument.table is None:
+            raise QueryError(argument.at, "An aggregate takes table.column, or table.* for COUNT.")
+        table = find_table(schema, argument.table, argument.at)
+        inner = replace(self, path=find_path(schema, table, self.entity, call.via, argument.at))
+        self._check_window(call, table)
+        for hop in inner.path:
+            for name in hop.key.columns:
+                self._check_past(hop.table, name, argument.at)
+        column = None if call.function == "COUNT" and argument.column is None else inner._column(argument)
+        sort = sorts.aggregate_sort(schema, call.function, column, argument.at)
+        condition = inner.condition(call.filter) if call.filter else None
+        return Aggregate(call.function, column, inner.path, condition, call.window, sort)
+
+    def _check_window(self, call: Call, table: str) -> None:
+        window, at = call.window, call.window_at
+        if not self.db.schema.tables[table].dated and (window or self.clause != "WHERE"):
+            raise QueryError(
+                call.argument.at,
+                f"{table} has no time, so no window can be taken over it. In the schema, give it `time_column: "
+                "COLUMN`, or `time_from: KEY` if its rows take the time of a parent.",
+            )
+        if self.clause == "WHERE":
+            if window and window.end.count > 0:
+                raise QueryError(
+                    at,
+                    "WHERE may look only backward, since it also picks whom to predict for, when the future is not "
+                    "known. End this window at 0 or before, or move the condition to ASSUMING.",
+                )
+            if not self.db.schema.tables[table].dated and call.function in ("FIRST", "LAST"):
+                raise QueryError(call.at, f"{table} has no time, so none of its rows is {call.function.lower()}.")
+        elif window is None:
+            raise QueryError(at, f"{self.clause} needs a window here: add one such as `, 0, 30, days` in the brackets.")
+        elif window.start is None or window.start.count < 0:
+            raise QueryError(
+                at,
+                f"{self.clause} may look only forward, since the past is already known at the cutoff. Start this "
+                "window at 0 or later. Conditions on the past go in WHERE.",
+            )
+
+    def _check_past(self, table: str, column: str, at: int) -> None:
+        if not self.past_only:
+            return
+        described = self.db.schema.tables[table]
+        if described.may_hold_future:
+            raise QueryError(
+                at,
+                f"WHERE cannot use {table}: it has no time, so its rows may have been added after the cutoff. In the "
+                "schema, give it a `time_column`, or `static: true` if every row has always been there.",
+            )
+        if rules.is_overwritten(self.db.schema, table, column):
+            is_date = described.columns[column].type is ColumnType.DATE
+            later = "`known: when_reached`" if is_date else "`known_at: DATE_COLUMN`"
+            raise QueryError(
+                at,
+                f"WHERE cannot use {table}.{column}: it counts as overwritten, so its value at a past cutoff is lost. "
+                f"If it never changes, give it `known: in_advance` in the schema; if it is written once, {later}.",
+            )
