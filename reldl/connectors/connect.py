@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from reldl.connectors.dispatch import SourceLike, open_source
 from reldl.connectors.keys import declared_schema, given_schema
+from reldl.connectors.lost_times import leave_undated, lost_times
 from reldl.connectors.selection import Selection, select, select_for_model
 from reldl.connectors.source import Source
 from reldl.connectors.usable import usable
@@ -43,10 +44,12 @@ def connect(
             given = (given or Schema()).replace(timezone=source.schema.timezone)
     with open_source(source) as opened:
         selection = select(opened, given, tables, exclude)
+        lost = {} if given and given.complete else lost_times(opened, selection, given or Schema())
         store = _load(opened, selection, given, threads)
     declared = Schema() if given and given.complete else declared_schema(store, selection, given)
     full, reasons = infer_schema(store, declared, given and given_schema(selection, given))
-    return Database(store, full, reasons)
+    full, corrected = leave_undated(full, lost, declared, given or Schema())
+    return Database(store, full, reasons | corrected)
 
 
 def connect_for_model(source: SourceLike, schema: Schema, threads: int | None = None) -> Database:

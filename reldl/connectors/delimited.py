@@ -37,10 +37,10 @@ def read(path: Path, columns: Sequence[str]) -> pa.Table:
     try:
         with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
             connection.execute("SET enable_progress_bar = false")
-            text = connection.execute(
+            text = connection.sql(
                 rf"""SELECT {selected} FROM read_csv(?, columns = ?, delim = ?, header = true, auto_detect = false,
                 quote = '"', escape = '"', nullstr = ['', '\N'], strict_mode = true, hive_partitioning = false)""",
-                [glob.escape(str(path.resolve())), fields, delimiter],
+                params=[glob.escape(str(path.resolve())), fields, delimiter],
             ).to_arrow_table()
     except duckdb.Error as error:
         # DuckDB's advice names its own options, which the user cannot set.

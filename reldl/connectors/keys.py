@@ -20,8 +20,9 @@ def declared_schema(store: Store, selection: Selection, given: Schema | None) ->
     for name in selection.columns:
         listing = selection.listings[name]
         table = listing.declared
-        if name in stated and stated[name].model_fields_set & TIME_SETTINGS:
-            table = _without(table, TIME_SETTINGS)
+        if name in stated:
+            own = stated[name]
+            table = _without(table, own.model_fields_set & TIME_SETTINGS if own.may_hold_future else TIME_SETTINGS)
         if table.foreign_keys:
             keys = [_checked(store, selection, name, key, primary_keys) for key in table.foreign_keys]
             table = table.replace(foreign_keys=tuple(key for key in keys if key))
