@@ -85,7 +85,11 @@ def _time_text(table: Summary) -> str:
         return "none: rows always exist (static)"
     time = table["time_column"] or table["valid_from"] or f"its parent's, by {'+'.join(table['time_from'])}"
     until = f", until {table['valid_to']}" if table["valid_to"] else ""
-    lost = f" ({table['null_times']:,} row(s) with no readable time: left out)" if table["null_times"] else ""
+    lost = (
+        f" ({table['null_times']:,} row(s) have no readable time; null times are left out)"
+        if table["null_times"]
+        else ""
+    )
     return f"{time}{until}{lost}"
 
 

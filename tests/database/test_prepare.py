@@ -24,10 +24,10 @@ def test_rows_go_by_time_then_key_then_content(seed):
     key = db.schema.tables["items"].foreign_keys[0]
     with collecting() as notes:
         assert db.select("orders", "id").column(0).to_pylist() == [3, 1, 2]
-        assert db.select("items", "n").column(0).to_pylist() == [5, 1, 2, 0]
+        assert db.select("items", "n").column(0).to_pylist() == [5, 0, 1, 2]
     assert [text.split(":")[0] for text in notes] == ["Left out 1 row(s) of orders", "Left out 3 row(s) of items"]
     assert db.times("items").tolist() == [micros("2024-01-01")] + [micros("2024-01-02")] * 3
-    assert (db.parents("items", key).tolist(), db.orphans("items", key)) == ([0, 1, 1, 2], 1)
+    assert (db.parents("items", key).tolist(), db.orphans("items", key)) == ([0, 2, 1, 1], 1)
 
 
 @pytest.mark.parametrize(

@@ -71,11 +71,11 @@ def _is_log(draft: Draft, table: str) -> bool:
 
 def _objection(draft: Draft, table: str, column: str, likely: dict[str, str]) -> str | None:
     """What the children's times say against a date. An event may well follow its children, as an order its clicks."""
-    hint = names.date_hint(table, column)
-    if names.names_events(table) or (hint is Hint.EVENT and not names.ends_in_thing(table)):
+    if names.names_events(table):
         return None
+    may_be_event = names.date_hint(table, column) is Hint.EVENT and not names.ends_in_thing(table)
     for family in evidence.families(draft, table, column, likely):
-        if family.after_first > 0.5:
+        if family.after_first > 0.5 and not may_be_event:
             return f"in {family.after_first:.0%} of rows it falls after the row's first {family.child}"
         if family.on_latest > 0.5:
             return f"in {family.on_latest:.0%} of rows it is the day of the row's latest {family.child}"

@@ -40,7 +40,9 @@ def holds_events(draft: Draft, name: str) -> bool:
 
 def _next_details(draft: Draft) -> dict[str, ForeignKey]:
     keys = {name: _event_key(draft, name) for name in draft.schema.tables if draft.is_open(name, "time_from")}
-    return {name: key for name, key in keys.items() if key}
+    found = {name: key for name, key in keys.items() if key}
+    waiting = {name for name in found if _ancestors(draft.schema, name) & (found.keys() - {name})}
+    return {name: key for name, key in found.items() if name not in waiting} or found
 
 
 def _event_key(draft: Draft, name: str) -> ForeignKey | None:
@@ -51,10 +53,10 @@ def _event_key(draft: Draft, name: str) -> ForeignKey | None:
     if any(key.columns == table.primary_key and names.names_things(key.table) for key in table.foreign_keys):
         return None
     keys = [key for key in table.foreign_keys if _is_detail_of(draft, name, key)]
+    named = [key for key in keys if names.table_words(key.table)[-1] in names.table_words(name)]
+    keys = named or keys  # `order_items` belong to their order, even if they also name a shipment
     earlier = {ancestor for key in keys for ancestor in _ancestors(draft.schema, key.table) - {key.table}}
     keys = [key for key in keys if key.table not in earlier]
-    if len(keys) > 1:  # `order_items` belong to `orders`; `order_shipments` could belong to either
-        keys = [key for key in keys if names.table_words(key.table)[-1] in names.table_words(name)]
     return keys[0] if len(keys) == 1 else None
 
 

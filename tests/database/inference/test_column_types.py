@@ -34,7 +34,7 @@ CASES = [
     ("embedding", [[i / 3, 1.0] for i in N], "vector"),
     ("embedding", [json.dumps([i / 3, 1.0]) for i in N], "vector"),
     ("readings", [[0.5] * (i % 3) for i in N], "list"),
-    ('odd "name', [None] * 60, "number"),
+    ('odd "name', [float("nan")] * 60, "number"),
     ("raw", ["a", "b"] * 30, "category"),
 ]
 

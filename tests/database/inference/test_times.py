@@ -34,6 +34,13 @@ def test_a_date_that_tracks_the_latest_child_is_no_time_and_no_input(name):
     assert (customers.time_column, customers.static, customers.columns[name].known) == (None, True, "overwritten")
 
 
+def test_the_data_exposes_an_overwritten_date_whatever_the_table_is_called():
+    tables, _ = shop()
+    tables = {"patrons": {"id": range(20), "purchase_date": latest_order(tables)}, "orders": tables["orders"]}
+    patrons = infer(tables, {"patrons": keys("id"), "orders": keys("id", customer_id="patrons")}).tables["patrons"]
+    assert (patrons.time_column, patrons.columns["purchase_date"].known) == (None, "overwritten")
+
+
 def test_a_creation_date_after_the_children_is_no_time():
     tables, declared = shop()
     tables["customers"] = {"id": range(20), "create_date": days([900] * 20), "birth_date": days(np.arange(20) - 9000)}
@@ -94,6 +101,15 @@ def test_undated_tables(name, primary_key, parents, expected):
     tables[name] = {"id": range(18), "a": np.arange(18) % 6, "b": np.arange(18) % 5}
     table = infer(tables, declared | {name: keys(primary_key, **parents)}).tables[name]
     assert ("+".join(table.time_from) or ("static" if table.static else "neither")) == expected
+
+
+def test_details_keep_their_own_event_beside_a_later_one():
+    tables, declared = shop()
+    tables["shipments"] = {"id": range(200), "order_id": range(200), "shipped_at": days(400 + np.arange(200))}
+    tables["order_items"]["shipment_id"] = tables["order_items"].order_id
+    declared["shipments"] = keys("id", order_id="orders")
+    declared["order_items"] = keys("id", order_id="orders", shipment_id="shipments")
+    assert infer(tables, declared).tables["order_items"].time_from == ("order_id",)
 
 
 def test_things_with_unfamiliar_names_lend_no_time():
