@@ -15,20 +15,31 @@ from reldl.schemas.schema import ForeignKey
 
 @contextmanager
 def open_duckdb(path: Path) -> Iterator[Source]:
-    with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
-        try:
-            connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-            connection.execute(f"ATTACH {literal(str(path.resolve()))} AS source (READ_ONLY); USE source")
+    try:
+        with _attached(path.resolve()) as connection:
+            connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false; BEGIN TRANSACTION READ ONLY")
             yield DuckDB(connection)
-        except duckdb.Error as error:
-            raise SourceError(f"Cannot read the DuckDB file {path}: {error}") from error
+    except duckdb.Error as error:
+        raise SourceError(f"Cannot read the DuckDB file {path}: {error}") from error
+
+
+def _attached(path: Path) -> duckdb.DuckDBPyConnection:
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+    try:
+        return connection.execute(f"ATTACH {literal(str(path))} AS source (READ_ONLY); USE source")
+    except duckdb.ResourceInUseException:
+        # A process opens a file only once, and a notebook often has it open already: share that.
+        connection.close()
+        return duckdb.connect(path)
 
 
 class DuckDB(Source):
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self._connection = connection
+        self._catalog = connection.execute("SELECT current_database()").fetchall()[0][0]
         found = connection.execute(
-            "SELECT table_schema, table_name, table_type FROM information_schema.tables WHERE table_catalog = 'source'"
+            """SELECT table_schema, table_name, table_type FROM information_schema.tables
+            WHERE table_catalog = current_database()"""
         ).fetchall()
         self._places = {_name(schema, table): (schema, table) for schema, table, _ in found}
         self.views = sorted(_name(schema, table) for schema, table, kind in found if kind == "VIEW")
@@ -37,7 +48,8 @@ class DuckDB(Source):
     def describe(self, table: str) -> Listing:
         constraints = self._connection.execute(
             """SELECT constraint_type, constraint_column_names, referenced_table, referenced_column_names
-            FROM duckdb_constraints() WHERE database_name = 'source' AND schema_name = ? AND table_name = ?""",
+            FROM duckdb_constraints()
+            WHERE database_name = current_database() AND schema_name = ? AND table_name = ?""",
             self._places[table],
         ).fetchall()
         fields = self._fields(table)
@@ -60,7 +72,7 @@ class DuckDB(Source):
         return self._connection.sql(f"FROM {self._sql_name(table)} LIMIT 0").to_arrow_table().schema
 
     def _sql_name(self, table: str) -> str:
-        return ".".join(map(quote, ("source", *self._places[table])))
+        return ".".join(map(quote, (self._catalog, *self._places[table])))
 
 
 def _name(schema: str, table: str) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime
 from decimal import Decimal
+from typing import Any
 
 import pyarrow as pa
 import sqlalchemy as sa
@@ -32,7 +33,7 @@ _EMPTY_TYPES = {
     datetime: pa.timestamp("us"),
     bytes: pa.binary(),
 }
-_SNAPSHOTS = {
+_SNAPSHOTS: dict[str, dict[str, Any]] = {
     "postgresql": {"isolation_level": "REPEATABLE READ", "postgresql_readonly": True},
     "mysql": {"isolation_level": "REPEATABLE READ"},
     "mariadb": {"isolation_level": "REPEATABLE READ"},
@@ -112,7 +113,7 @@ class Server(Source):
         return Listing(list(types), keys, [name for name, kind in types.items() if kind in (date, datetime)])
 
     def read(self, table: str, columns: Sequence[str]) -> pa.Table:
-        selected = [sa.column(sa.quoted_name(name, None)) for name in columns]
+        selected: list[sa.ColumnClause[Any]] = [sa.column(name) for name in columns]
         query = sa.select(*selected).select_from(sa.table(table)).execution_options(yield_per=BATCH_ROWS)
         with self._connection.execute(query) as result:
             data = from_rows(result.fetchmany, columns)

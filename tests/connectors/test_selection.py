@@ -70,7 +70,8 @@ def test_excluding_the_date_that_hides_a_column_is_refused(shop):
 
 @pytest.mark.parametrize("make", [sources.sqlite_file, sources.duckdb_file, sources.frames, sources.csv_folder])
 def test_excluding_an_inferred_time_leaves_the_table_undated(make, tmp_path):
-    schema = {"tables": {"order items": {"foreign_keys": [{"columns": "order_id", "table": "orders"}]}}}
+    key = {"columns": "order_id", "table": "orders", "references": "id"}
+    schema = {"tables": {"order items": {"foreign_keys": [key]}}}
     tables = connect(make(tmp_path), schema=schema, exclude=["orders.placed_at", "customers.zip"]).schema.tables
     assert tables["orders"].may_hold_future
     assert tables["order items"].may_hold_future

@@ -31,7 +31,7 @@ def test_declared_keys_in_every_form(tmp_path):
     script = """
     CREATE TABLE Lines (No INT, Doc INT, Code TEXT UNIQUE, Kind TEXT, PRIMARY KEY (Doc, No));
     CREATE TABLE notes (d INT, n INT, c REFERENCES LINES (code), k REFERENCES lines (kind), g REFERENCES gone (id),
-        w REFERENCES lines (nothing), FOREIGN KEY (D, N) REFERENCES lines);
+        w REFERENCES lines (lost), FOREIGN KEY (D, N) REFERENCES lines);
     INSERT INTO Lines VALUES (1, 1, 'a', 'x'), (2, 1, 'b', 'x');
     INSERT INTO notes VALUES (1, 2, 'a', 'x', 1, 1);
     """
@@ -40,7 +40,7 @@ def test_declared_keys_in_every_form(tmp_path):
     assert db.schema.tables["Lines"].primary_key == ("Doc", "No")
     keys = {key.columns: (key.table, db.schema.referenced(key)) for key in db.schema.tables["notes"].foreign_keys}
     assert keys == {("c",): ("Lines", ("Code",)), ("d", "n"): ("Lines", ("Doc", "No"))}
-    for fault in ("notes.k: Lines.Kind is not unique", "notes.g: there is no table 'gone'", "no column Lines.nothing"):
+    for fault in ("notes.k: Lines.Kind is not unique", "notes.g: there is no table 'gone'", "no column Lines.lost"):
         assert any(fault in text for text in notes)
 
 
