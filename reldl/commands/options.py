@@ -31,3 +31,6 @@ Device = Annotated[str, Option("--device", metavar="auto|cpu|cuda", help="Where 
 Threads = Annotated[int | None, Option("--threads", min=1, help="CPU threads. Default: all cores.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print no notes or progress.")]
+
+ModelKind = Annotated[str, Option("--model", metavar="auto|gnn", help="The kind of model.")]
+Budget = Annotated[str | None, Option("--budget", metavar="TIME", help="How long to take at most, such as 10m.")]

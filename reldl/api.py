@@ -1,0 +1,83 @@
+"""The functions that `import reldl` offers, besides `connect`."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import pandas as pd
+
+from reldl.connectors.connect import connect
+from reldl.connectors.dispatch import SourceLike
+from reldl.database.clock import TimeLike
+from reldl.models.budget import deadline_after
+from reldl.models.fitting import check_supported, fit_model
+from reldl.models.learner import Resources
+from reldl.models.model import Model, load_model
+from reldl.models.registry import learner_class
+from reldl.notes import collecting
+from reldl.tasks.bind import TaskLike, bind_task
+from reldl.tasks.splits import make_splits
+from reldl.tasks.table import label_table
+
+
+def labels(
+    db: SourceLike,
+    task: TaskLike,
+    at: TimeLike | Iterable[TimeLike] | None = None,
+    *,
+    val_at: TimeLike | None = None,
+    test_at: TimeLike | None = None,
+    every: str | int | None = None,
+    data_end: TimeLike | None = None,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """The training table: each entity's key, `cutoff`, `label` and `split`. With `at`, the labels at those cutoffs.
+
+    The other arguments are those of `fit`.
+    """
+    with collecting():
+        bound = bind_task(connect(db), task)
+        return label_table(bound, at=at, val_at=val_at, test_at=test_at, every=every, data_end=data_end, seed=seed)
+
+
+def fit(
+    db: SourceLike,
+    task: TaskLike,
+    model: str = "auto",
+    *,
+    val_at: TimeLike | None = None,
+    test_at: TimeLike | None = None,
+    every: str | int | None = None,
+    data_end: TimeLike | None = None,
+    refit: bool = False,
+    budget: str | float | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    threads: int | None = None,
+) -> Model:
+    """Train a model, and score it on validation and test beside baselines.
+
+    Args:
+        db: A `Database`, or anything that `connect` takes.
+        task: A query, or the path of a task file.
+        model: The kind of model; docs/models.md lists them.
+        val_at: The first validation cutoff. By default, one horizon before the first test cutoff.
+        test_at: The first test cutoff. By default, the last whose label window is complete.
+        every: The time between cutoffs, such as "7 days". By default, the horizon.
+        data_end: Where the data is complete up to, if not at its last row.
+        refit: After scoring, learn from the test labels too. The metrics still describe the earlier fit.
+        budget: The time that the call may take, in seconds or as text such as "90s" or "10m".
+        device: "auto", "cpu" or "cuda".
+    """
+    resources = Resources(seed, device, threads, deadline_after(budget))
+    learner_class(model)
+    with collecting():
+        bound = bind_task(connect(db, threads=threads), task)
+        check_supported(bound)
+        splits = make_splits(bound, val_at=val_at, test_at=test_at, every=every, data_end=data_end, seed=seed)
+        spacing = None if every is None else str(every)
+        return fit_model(bound, splits, model, resources, refit=refit, every=spacing).model
+
+
+def load(path: str | Path) -> Model:
+    """Open a model that `Model.save` or `reldl train` wrote."""
+    return load_model(path)

@@ -1,0 +1,36 @@
+"""A model's scores beside its baselines', for each split."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from reldl.evaluation.metrics import MAIN_METRIC, beats, score
+from reldl.notes import note
+from reldl.tasks.target import Predictions, Target
+from reldl.tasks.task import Examples
+
+
+class Scorecard(dict[str, Any]):
+    """`{"metrics": {split: scores}, "baselines": {name: {split: scores}}}`.
+
+    `card["test"]` is short for `card["metrics"]["test"]`.
+    """
+
+    def __init__(self, **content: Any) -> None:
+        super().__init__({"metrics": {}, "baselines": {}, **content})
+
+    def __missing__(self, split: str) -> Any:
+        return self["metrics"][split]
+
+    def add(
+        self, split: str, target: Target, examples: Examples, ours: Predictions, baselines: Mapping[str, Predictions]
+    ) -> None:
+        """Score one split, and say so if a baseline does as well."""
+        labels, metric = target.encode(examples.labels), MAIN_METRIC[target.kind]
+        scores = self["metrics"][split] = score(target.kind, labels, ours)
+        unbeaten = []
+        for name, predictions in baselines.items():
+            theirs = self["baselines"].setdefault(name, {})[split] = score(target.kind, labels, predictions)
+            if not beats(metric, scores[metric], theirs[metric]):
+                unbeaten.append(f"{name} ({theirs[metric]:.4g})")
+        if unbeaten:
+            note(f"On {split}, the model's {metric} of {scores[metric]:.4g} does not beat: {', '.join(unbeaten)}.")

@@ -1,0 +1,125 @@
+"""The protocol around any learner: fit, choose on validation, refit, and score once on test."""
+
+import json
+import time
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from reldl.errors import ModelError
+from reldl.evaluation.baselines import baselines, constant
+from reldl.evaluation.scorecard import Scorecard
+from reldl.graph.graph import TemporalGraph
+from reldl.models.folder import Description
+from reldl.models.learner import Problem, Resources
+from reldl.models.model import Model
+from reldl.models.registry import learner_class
+from reldl.notes import collecting
+from reldl.schemas.file import schema_to_dict
+from reldl.schemas.schema import Schema
+from reldl.tasks.cutoffs import window_ends
+from reldl.tasks.splits import check_trainable
+from reldl.tasks.summary import describe_splits
+from reldl.tasks.target import Predictions, Target
+from reldl.tasks.task import Examples, Kind, Splits, Task
+
+CHOOSING_SHARE = 0.7
+"""Of a time budget, the part for the first fit. The rest is for refitting and scoring."""
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: Model
+    target: Target
+    test_predictions: Predictions
+
+
+def check_supported(task: Task) -> None:
+    if task.kind is Kind.RANKING:
+        raise ModelError(
+            "reldl cannot train ranking models (LIST_DISTINCT) yet. `reldl labels` builds this task's labels."
+        )
+
+
+def fit_model(
+    task: Task,
+    splits: Splits,
+    name: str,
+    resources: Resources,
+    *,
+    refit: bool = False,
+    every: str | None = None,
+    frozen_at: int | None = None,
+) -> Fitted:
+    """Nothing that shapes the scored model sees `splits.test`, whose labels may be unknown.
+
+    With `frozen_at`, test examples see nothing after that time, however much later their own cutoffs are.
+    """
+    check_supported(task)
+    check_trainable(task, splits)
+    train, val, test = splits.train, splits.val, splits.test
+    seen = Examples.join([train, val])
+    history = Examples.join([seen, test]) if len(test.labels) else seen
+    if frozen_at is not None:
+        test = replace(test, cutoffs=np.minimum(test.cutoffs, frozen_at))
+    with collecting() as notes:
+        problem = Problem.of(task, target := Target.fit(task.kind, seen.labels))
+        problem.graph.report_left_out()
+        card = Scorecard(task=str(task), kind=str(task.kind), model=name, splits=describe_splits(task, splits))
+
+        start = time.monotonic()
+        choosing = replace(resources, deadline=start + (resources.deadline - start) * CHOOSING_SHARE)
+        learner = learner_class(name).fit(problem, train, val, choosing)
+        predictions = target.bound(learner.predict(problem, val, resources))
+        card.add("val", target, val, predictions, baselines(task, target, constant(target, train), history, val))
+
+        learner, guess = learner.refit(problem, seen, resources), constant(target, seen)
+        predictions = target.bound(learner.predict(problem, test, resources))
+        if len(test.labels):
+            card.add("test", target, test, predictions, baselines(task, target, guess, history, test))
+        if refit:
+            learner, seen = learner.refit(problem, history, resources), history
+
+    description = Description(
+        model=name,
+        database=schema_to_dict(_needed_schema(task, problem.graph)),
+        task=task.to_dict(),
+        target=target,
+        seed=resources.seed,
+        every=every,
+        labels_until=int(window_ends(task, np.max(seen.cutoffs))[0]),
+        constant=guess.tolist(),
+        results=dict(card),
+        notes=notes,
+    )
+    return Fitted(Model(description, learner), target, predictions)
+
+
+def _needed_schema(task: Task, graph: TemporalGraph) -> Schema:
+    """The schema without the tables and columns that neither the task nor the model reads.
+
+    A later source need not have those. Whatever the task's text might name is kept.
+    """
+    schema, text = task.db.schema, json.dumps(task.to_dict(), ensure_ascii=False).lower()
+
+    def named(name: str) -> bool:
+        return not name.replace("_", "").isalnum() or name.lower() in text
+
+    connected, queue = {task.entity}, [task.entity]
+    while queue:
+        found = {step.end for step in graph.steps(queue.pop())} - connected
+        connected, queue = connected | found, queue + list(found)
+    kept = connected | set(filter(named, schema.tables))
+    while missing := {key.table for name in kept for key in schema.tables[name].foreign_keys} - kept:
+        kept |= missing
+
+    tables = {}
+    for name in filter(kept.__contains__, schema.tables):
+        table = schema.tables[name]
+        used = {*graph.columns(name), *table.key_columns, table.own_time, table.valid_to}
+        used |= {column for _, key in schema.children(name) for column in key.references}
+        used |= {column.known_at for column in table.columns.values()}
+        everything = not table.primary_key  # then the content orders the rows
+        columns = {k: v for k, v in table.columns.items() if everything or k in used or named(k)}
+        tables[name] = table.replace(columns=columns)
+    return schema.replace(tables=tables, complete=True)

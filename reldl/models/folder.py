@@ -1,0 +1,107 @@
+"""A saved model: one folder with a JSON manifest and the learner's files. No pickle, no connection string."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from reldl.errors import ModelError
+from reldl.files import replacing
+from reldl.schemas.file import validate
+from reldl.tasks.target import Target
+
+FORMAT = "reldl-model"
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+
+
+class Description(BaseModel):
+    """Everything about a model but what it learned."""
+
+    model: str
+    database: dict[str, Any]
+    """The schema, as its file would hold it."""
+    task: dict[str, Any]
+    target: Target
+    seed: int
+    every: str | None
+    labels_until: int
+    """When the last label that it learned from was known."""
+    constant: float | list[float]
+    """The constant baseline's prediction."""
+    results: dict[str, Any]
+    notes: list[str]
+
+
+class Manifest(Description):
+    format: str = FORMAT
+    version: int
+    written_by: str
+    state: dict[str, Any]
+    files: dict[str, str]
+    """The SHA-256 of each file."""
+
+
+def check_destination(path: str | Path) -> None:
+    """Saving replaces an earlier model or an empty folder, and nothing else."""
+    path = Path(path).expanduser()
+    if not path.exists():
+        return
+    if path.is_dir():
+        try:
+            content = json.loads((path / MANIFEST).read_bytes())
+            ours = {MANIFEST, *content["files"]} if content["format"] == FORMAT else set()
+        except (OSError, ValueError, KeyError, TypeError):
+            ours = set()
+        if all(entry.name in ours or entry.name == ".DS_Store" for entry in path.iterdir()):
+            return
+    raise ModelError(
+        f"{path} holds something other than a reldl model, which saving would delete. Choose another path."
+    )
+
+
+def write_folder(
+    path: str | Path, description: Description, state: dict[str, Any], files: Mapping[str, bytes], writer: str
+) -> None:
+    check_destination(path)
+    digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    manifest = Manifest(**dict(description), version=FORMAT_VERSION, written_by=writer, state=state, files=digests)
+    with replacing(Path(path).expanduser()) as draft:
+        draft.mkdir()
+        for name, content in files.items():
+            (draft / name).write_bytes(content)
+        (draft / MANIFEST).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
+
+
+def read_folder(path: str | Path) -> tuple[Description, dict[str, Any], dict[str, bytes]]:
+    folder = Path(path).expanduser()
+    if not folder.is_dir():
+        raise ModelError(f"There is no model folder at {folder}. `reldl train ... -o {folder}` makes one.")
+    try:
+        content = json.loads(_read(folder, MANIFEST))
+    except ValueError:
+        raise damaged(folder, f"{MANIFEST} is not valid JSON") from None
+    newer = (
+        isinstance(content, dict) and isinstance(content.get("version"), int) and content["version"] > FORMAT_VERSION
+    )
+    subject = f"The model {folder}" if newer else f"The model {folder} is damaged: {MANIFEST}"
+    manifest = validate(Manifest, content, FORMAT_VERSION, subject, ModelError)
+    files = {name: _read(folder, Path(name).name) for name in manifest.files}
+    for name, digest in manifest.files.items():
+        if hashlib.sha256(files[name]).hexdigest() != digest:
+            raise damaged(folder, f"{name} is not as it was saved")
+    return Description(**dict(manifest)), manifest.state, files
+
+
+def damaged(folder: str | Path, cause: str) -> ModelError:
+    return ModelError(f"The model {folder} is damaged: {cause}. Copy the whole folder again, or train again.")
+
+
+def _read(folder: Path, name: str) -> bytes:
+    try:
+        return (folder / name).read_bytes()
+    except OSError as error:
+        raise damaged(folder, f"{name} cannot be read ({error.strerror})") from None

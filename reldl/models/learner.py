@@ -1,0 +1,66 @@
+"""What a kind of model has to provide. A new one is a file beside this, and a line in `registry.py`."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from reldl.errors import ModelError, suggest
+from reldl.graph.graph import TemporalGraph
+from reldl.tasks.target import Predictions, Target
+from reldl.tasks.task import Examples, Task
+
+DEVICES = ("auto", "cpu", "cuda")
+
+
+@dataclass(frozen=True)
+class Resources:
+    seed: int = 0
+    device: str = "auto"
+    threads: int | None = None
+    deadline: float = math.inf
+    """When to be done, on the clock of `time.monotonic`."""
+
+    def __post_init__(self) -> None:
+        if self.device not in DEVICES:
+            raise ModelError(f"There is no device {self.device!r}. {suggest(self.device, DEVICES)}")
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """A task on a database, with the graph that its models may read."""
+
+    task: Task
+    target: Target
+    graph: TemporalGraph
+    cache: dict[Any, Any] = field(default_factory=dict)
+    """For what learners derive from the graph and would otherwise compute again."""
+
+    @classmethod
+    def of(cls, task: Task, target: Target) -> "Problem":
+        return cls(task, target, TemporalGraph(task.db, task.hidden, undated=task.horizon is None))
+
+
+class Learner(ABC):
+    """A fitted model of one kind. It holds no data, so it applies to any database with the same schema."""
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, problem: Problem, train: Examples, val: Examples, resources: Resources) -> Self:
+        """Learn from `train`, making every choice on `val`."""
+
+    @abstractmethod
+    def refit(self, problem: Problem, examples: Examples, resources: Resources) -> Self:
+        """A model with the same choices, fitted on `examples`: its own training set and later ones."""
+
+    @abstractmethod
+    def predict(self, problem: Problem, examples: Examples, resources: Resources) -> Predictions: ...
+
+    @abstractmethod
+    def dump(self) -> tuple[dict[str, Any], dict[str, bytes]]:
+        """Its state for the manifest, and its files by name."""
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, target: Target, state: Mapping[str, Any], files: Mapping[str, bytes]) -> Self: ...

@@ -1,0 +1,137 @@
+"""A trained model, as users hold it."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from reldl import __version__
+from reldl.connectors.connect import connect_for_model
+from reldl.connectors.dispatch import SourceLike
+from reldl.database.clock import TimeLike
+from reldl.database.database import Database
+from reldl.evaluation.baselines import baselines
+from reldl.evaluation.scorecard import Scorecard
+from reldl.models import requests
+from reldl.models.folder import Description, damaged, read_folder, write_folder
+from reldl.models.learner import Learner, Problem, Resources
+from reldl.models.registry import learner_class
+from reldl.notes import collecting, note
+from reldl.schemas.file import read_schema
+from reldl.schemas.schema import Schema
+from reldl.tasks.bind import bind_task
+from reldl.tasks.cutoffs import show
+from reldl.tasks.summary import describe_examples
+from reldl.tasks.table import example_frame
+
+
+class Model:
+    """What `reldl.fit` and `reldl.load` return. It reads any source through the schema it was trained with."""
+
+    def __init__(self, description: Description, learner: Learner) -> None:
+        self._description = description
+        self._learner = learner
+        self._schema = read_schema(description.database)
+        self._last: tuple[Database, Problem] | None = None
+
+    def __repr__(self) -> str:
+        return f"<Model {self._description.model}: {self._description.results['task']}>"
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        """Scores under "metrics" and "baselines", by split. `metrics["test"]` is short for the model's on test."""
+        return Scorecard(**self._description.results)
+
+    @property
+    def schema(self) -> Schema:
+        """The tables and columns that a source must have."""
+        return self._schema
+
+    def predict(
+        self,
+        source: SourceLike,
+        at: TimeLike | None = None,
+        entities: Any = None,
+        *,
+        data_end: TimeLike | None = None,
+        max_staleness: str | int | None = None,
+        device: str = "auto",
+        threads: int | None = None,
+    ) -> pd.DataFrame:
+        """One row for each entity: its key, `cutoff`, `prediction`, and `p_<class>` for a multiclass task.
+
+        Args:
+            source: A `Database`, or anything that `reldl.connect` takes.
+            at: The cutoff, or "now". By default, the end of the data.
+            entities: Keys to predict for; tuples for a composite key. By default, all that pass the task's WHERE.
+            data_end: Where the data is complete up to, if not at its last row.
+            max_staleness: Fail if the data ends longer ago than this, such as "2 days".
+        """
+        resources, target = Resources(self._description.seed, device, threads), self._description.target
+        with collecting():
+            problem = self._bind(source, threads)
+            task = problem.task
+            time = requests.prediction_time(task, at, data_end, max_staleness)
+            examples = task.to_predict(time) if entities is None else requests.chosen_entities(task, entities, time)
+            if not len(examples):
+                cause = "passes the task's WHERE" if task.horizon else "lacks the value and passes the task's WHERE"
+                note(f"There is nothing to predict: no row of {task.entity} {cause} at {show(task, time)}.")
+            elif task.horizon and time < self._description.labels_until:
+                note(
+                    f"The model learned from labels later than this, up to {show(task, self._description.labels_until)}."
+                )
+            predictions = target.bound(self._learner.predict(problem, examples, resources))
+        return example_frame(task, examples, target.columns(predictions))
+
+    def evaluate(
+        self,
+        source: SourceLike,
+        at: TimeLike | Iterable[TimeLike] | None = None,
+        *,
+        data_end: TimeLike | None = None,
+        device: str = "auto",
+        threads: int | None = None,
+    ) -> dict[str, Any]:
+        """Scores beside the baselines', as in `metrics`, under "test".
+
+        By default it takes every cutoff that comes after the labels the model learned from.
+        """
+        described = self._description
+        resources, target = Resources(described.seed, device, threads), described.target
+        with collecting():
+            problem = self._bind(source, threads)
+            task = problem.task
+            examples = requests.examples_to_evaluate(
+                task, at, data_end, described.labels_until, described.every, described.seed
+            )
+            card = Scorecard(task=str(task), kind=str(task.kind), splits={"test": describe_examples(task, examples)})
+            history = requests.earlier_labels(task, examples)
+            others = baselines(task, target, np.asarray(described.constant), history, examples)
+            card.add(
+                "test", target, examples, target.bound(self._learner.predict(problem, examples, resources)), others
+            )
+        return card
+
+    def save(self, path: str | Path) -> None:
+        """Write the model as a folder, whole or not at all. An earlier model there is replaced."""
+        write_folder(path, self._description, *self._learner.dump(), writer=f"reldl {__version__}")
+
+    def _bind(self, source: SourceLike, threads: int | None) -> Problem:
+        """A `Database` never changes, so the graph of the last one is kept for the next call."""
+        if self._last and self._last[0] is source:
+            return self._last[1]
+        task = bind_task(connect_for_model(source, self._schema, threads), self._description.task)
+        problem = Problem.of(task, self._description.target)
+        self._last = (source, problem) if isinstance(source, Database) else None
+        return problem
+
+
+def load_model(path: str | Path) -> Model:
+    description, state, files = read_folder(path)
+    learner = learner_class(description.model)
+    try:
+        return Model(description, learner.restore(description.target, state, files))
+    except (KeyError, TypeError, ValueError, RuntimeError) as error:
+        raise damaged(path, "its manifest does not fit its weights") from error

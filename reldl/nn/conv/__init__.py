@@ -1,0 +1,1 @@
+"""Convolutions: how a row takes in its sampled children."""

@@ -1,0 +1,83 @@
+"""The heterogeneous temporal GNN. It has one module for each branch of the sampling plan.
+
+Messages flow from the leaves of the sampled tree to the entity, so each row is computed once, and only as
+far as the level above needs it.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from reldl.graph.sampler import Branch
+from reldl.inputs.batches import Batch, Layout
+from reldl.nn.config import NetworkConfig
+from reldl.nn.conv.base import Neighbors
+from reldl.nn.conv.pool import PoolConv
+from reldl.nn.rows import RowEmbedding, tensor
+
+
+class Network(nn.Module):
+    """Maps a batch of examples to [examples, outputs]."""
+
+    def __init__(self, layout: Layout, config: NetworkConfig, outputs: int) -> None:
+        super().__init__()
+        self.entity = PathModule(layout, config, layout.entity, layout.plan, folded=False)
+        channels = config.channels
+        self.head = nn.Sequential(
+            nn.Dropout(config.dropout), nn.Linear(channels, channels), nn.ReLU(), nn.Linear(channels, outputs)
+        )
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.head(self.entity(batch))
+
+
+class PathModule(nn.Module):
+    """Embeds the rows at the end of one path, with everything below them.
+
+    A row's parents are folded in: their embeddings are added to its own before the first nonlinearity, as if
+    the tables had been joined. Its children come in through a convolution.
+    """
+
+    def __init__(
+        self, layout: Layout, config: NetworkConfig, table: str, branches: Sequence[Branch], folded: bool
+    ) -> None:
+        super().__init__()
+        channels, encoder = config.channels, layout.tables[table]
+        self.embed = RowEmbedding(encoder.width + layout.position_width(table), encoder.tokens, channels)
+        self.below = nn.ModuleList(
+            PathModule(layout, config, branch.step.end, branch.branches, folded=not branch.step.down)
+            for branch in branches
+        )
+        self.parents = [i for i, branch in enumerate(branches) if not branch.step.down]
+        self.histories = [i for i, branch in enumerate(branches) if branch.step.down]
+        self.latest_only = any(branch.latest_only for branch in branches)
+        self.transform = nn.Identity() if folded else nn.Sequential(nn.ReLU(), nn.Linear(channels, channels), nn.ReLU())
+        if self.histories:
+            self.conv = PoolConv(channels, len(self.histories))
+            self.after = nn.Sequential(nn.LayerNorm(channels), nn.ReLU())
+
+    def forward(self, batch: Batch) -> Tensor:
+        x = self.embed(batch)
+        for i in self.parents:
+            parents, sources = self.below[i](batch.below[i]), batch.below[i].level.sources
+            x = x + parents if len(sources) == len(x) else x.index_add(0, tensor(sources, x), parents)
+        x = self.transform(x)
+        if not self.histories:
+            return x
+        if not self.latest_only:
+            return x + self._convolve(x, batch, np.arange(len(x)))
+        latest = np.flatnonzero(batch.level.ranks == 0)
+        return x.index_add(
+            0, tensor(latest, x), self._convolve(torch.index_select(x, 0, tensor(latest, x)), batch, latest)
+        )
+
+    def _convolve(self, x: Tensor, batch: Batch, targets: np.ndarray) -> Tensor:
+        relations = []
+        for i in self.histories:
+            level = batch.below[i].level
+            target = np.searchsorted(targets, level.sources) if self.latest_only else level.sources
+            totals = tensor(level.totals[targets].astype(np.float32), x)
+            relations.append(Neighbors(self.below[i](batch.below[i]), tensor(target, x), totals))
+        return self.after(self.conv(x, relations))
