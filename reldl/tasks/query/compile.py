@@ -191,7 +191,11 @@ def _bound(by: Duration) -> str:
 def _constant(constant: Constant) -> str:
     if constant.sort is Sort.DATE:
         return timestamp(int(constant.value))
-    return literal(constant.value) if isinstance(constant.value, str) else repr(constant.value).lower()
+    if isinstance(constant.value, str):
+        return literal(constant.value)
+    text = repr(constant.value).lower()
+    # DuckDB reads 0.1 as a decimal, which suits every column type. One with many digits would overflow or be rounded.
+    return f"{text}e0" if "." in text and "e" not in text and len(text) > 15 else text
 
 
 def _condition(condition: Condition, parts: list[str]) -> str:
@@ -210,8 +214,8 @@ def _condition(condition: Condition, parts: list[str]) -> str:
         for value, part in zip(operands, parts, strict=True)
     ]
     if operator == "CONTAINS" and operands[0].sort is Sort.LIST:
-        items = {Sort.TEXT: "VARCHAR[]", Sort.NUMBER: "DECIMAL(38, 9)[]"}.get(operands[1].sort)
-        return f"list_contains({f'TRY_CAST({parts[0]} AS {items})' if items else parts[0]}, {parts[1]})"
+        items = f"CAST({parts[0]} AS VARCHAR[])" if operands[1].sort is Sort.TEXT else parts[0]
+        return f"list_contains({items}, {parts[1]})"
     if operator in _FUNCTIONS:
         return f"{_FUNCTIONS[operator]}({parts[0]}, {parts[1]})"
     if operator == "IN":

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Iterable
-from decimal import Decimal
 from difflib import get_close_matches
 from functools import cache
 from typing import Any
@@ -19,6 +18,7 @@ MAX_LENGTH = 10_000
 MAX_NESTING = 32
 """Levels of brackets and NOT."""
 MAX_TOP = 10_000
+MAX_DIGITS = 20
 
 FUNCTIONS = ("COUNT", "COUNT_DISTINCT", "SUM", "AVG", "MIN", "MAX", "FIRST", "LAST", "LIST_DISTINCT")
 
@@ -94,7 +94,11 @@ def _unquote(text: str) -> str:
 def _number(token: Token) -> int | float:
     if not math.isfinite(float(token)):
         raise QueryError(_at(token), "This number is too large.")
-    return int(Decimal(token)) if token.lstrip("+-").isdigit() else float(token)
+    if not token.lstrip("+-").isdigit():
+        return float(token)
+    if len(token.lstrip("+-")) > MAX_DIGITS:
+        raise QueryError(_at(token), f"A whole number may have {MAX_DIGITS} digits at most.")
+    return int(token)
 
 
 def _duration(token: Token, unit: str) -> Duration:

@@ -114,7 +114,7 @@ def _read_as(given: Constant, sort: Sort, operator: str, at: int, zone: str) -> 
         return Constant(_TRUTHS[text.lower()], sort)
     if sort is Sort.NUMBER and given.sort is Sort.BOOLEAN:
         return Constant(int(given.value), sort)
-    if sort is Sort.NUMBER and given.sort is Sort.TEXT and re.fullmatch(r"-?(0|[1-9][0-9]{0,30})", text):
+    if sort is Sort.NUMBER and given.sort is Sort.TEXT and re.fullmatch(r"-?(0|[1-9][0-9]{0,19})", text):
         return Constant(int(text), sort)
     if sort is Sort.TEXT and type(given.value) is int and operator in ("=", "<>", "IN", "CONTAINS"):
         return Constant(text, sort)

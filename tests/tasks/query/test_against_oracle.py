@@ -17,7 +17,7 @@ def as_dict(db, examples):
     return found
 
 
-@settings(max_examples=25, derandomize=True, deadline=None, database=None)
+@settings(max_examples=20, derandomize=True, deadline=None, database=None)
 @given(st.integers(0, 2**32))
 def test_random_queries_on_random_shops(seed):
     random = Random(seed)

@@ -18,6 +18,7 @@ MISTAKES = [
     (f"{COUNT} {USERS} WHERE users.segment = ^NULL", "IS NULL"),
     (f"{COUNT} {USERS} WHERE users.in ^* 2 > 1", "cannot stand here"),
     (f"{COUNT} {USERS} WHERE users.in > ^1e999", "too large"),
+    (f"{COUNT} {USERS} WHERE users.in IN (0.5, ^{'9' * 38})", "20 digits"),
     (f"PREDICT ^CUONT(orders.*, 0, 30) {USERS}", "Did you mean 'COUNT'?"),
     (f"PREDICT COUNT(^order.*, 0, 30) {USERS}", "Did you mean 'orders'?"),
     (f"PREDICT SUM(orders.^totl, 0, 30) {USERS}", "Did you mean 'total'?"),
