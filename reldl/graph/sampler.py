@@ -76,7 +76,7 @@ class Sampler:
     def _down(self, branch: Branch, rows: Rows, cutoffs: Times) -> tuple[Rows, Rows, Rows, Rows]:
         link, child = self.graph.link(branch.step), branch.step.child
         reach = self.lookback if self.lookback is not None and self.graph.db.schema.tables[child].dated else -1
-        seed = self.seed if self.strategy == "uniform" else -1
+        seed = self.seed % 2**63 if self.strategy == "uniform" else -1
         until = self.graph.expiries(child)
         return kernels.sample_children(
             link.starts, link.children, link.times, until, rows, cutoffs, reach, branch.fanout, seed
