@@ -3,6 +3,8 @@
 It reads one set of flat arrays for the whole graph, in which a node is its row plus the sizes of the tables
 before its own. It walks one seed at a time, so that the set of nodes already met stays in the processor's
 cache, and then regroups the whole batch by table and hop.
+
+numba does not see that a cached kernel here calls one in `kernels.py`: after editing that, touch this file.
 """
 
 from typing import NamedTuple, cast
@@ -48,7 +50,7 @@ class Scratch(NamedTuple):
 
 def _lean_kernel(function: F) -> F:
     """A kernel that allocates nothing. Not counting references to its arrays saves a third of the time."""
-    return cast(F, numba.njit(nogil=True, cache=True, _nrt=False)(function))
+    return cast(F, numba.njit(nogil=True, cache=True, _nrt=False)(function))  # type: ignore[call-overload]
 
 
 @kernel
@@ -199,7 +201,7 @@ def _group_nodes(met: Ints, runs: Ints, first_nodes: Ints) -> tuple[Ints, Ints]:
             read, write = np.uint64(done + i), np.uint64(place + i)
             nodes[0, write], nodes[1, write], met[read] = met[read] - first, owner, place + i - start
         free[table, hop] += count
-        done += count
+        done += int(count)
     return nodes, counts
 
 
@@ -214,5 +216,5 @@ def _group_edges(reached: Ints, sources: Ints, runs: Ints, places: Ints) -> tupl
             read, write = np.uint64(done + i), np.uint64(place + i)
             edges[0, write], edges[1, write] = places[np.uint64(reached[read])], places[np.uint64(sources[read])]
         free[step, hop] += count
-        done += count
+        done += int(count)
     return edges, counts
