@@ -78,7 +78,7 @@ def parse_time(value: TimeLike, zone: str) -> int:
     except ValueError:
         raise TaskError(f"Cannot read {value!r} as a time. Write it as 2024-12-31 or 2024-12-31T08:30.") from None
     index = pd.DatetimeIndex([stamp]).as_unit("us")
-    return int((index.asi8 if stamp.tzinfo else _from_wall_clock(index, zone))[0])
+    return int((index.asi8 if stamp.tzinfo else from_wall_clock(index, zone))[0])
 
 
 def shift(times: ArrayLike, by: Duration, zone: str) -> Times:
@@ -86,12 +86,12 @@ def shift(times: ArrayLike, by: Duration, zone: str) -> Times:
     times = np.atleast_1d(np.asarray(times, dtype=np.int64))
     if by.count == 0 or by.unit in ("minutes", "hours") or (zone == "UTC" and by.unit != "months"):
         return times + by.micros
-    return _from_wall_clock(_wall_clock(times, zone) + pd.DateOffset(**{by.unit: by.count}), zone)
+    return from_wall_clock(wall_clock(times, zone) + pd.DateOffset(**{by.unit: by.count}), zone)
 
 
 def midnight(times: ArrayLike, zone: str) -> Times:
     """The start of each time's day."""
-    return _from_wall_clock(_wall_clock(times, zone).normalize(), zone)
+    return from_wall_clock(wall_clock(times, zone).normalize(), zone)
 
 
 def timestamps(times: ArrayLike, zone: str) -> pd.DatetimeIndex:
@@ -102,14 +102,14 @@ def timestamps(times: ArrayLike, zone: str) -> pd.DatetimeIndex:
 
 def show(instant: int | np.integer[Any], zone: str) -> str:
     """A time for a message: the day alone if it is a midnight."""
-    return str(_wall_clock(instant, zone)[0]).removesuffix(" 00:00:00")
+    return str(wall_clock(instant, zone)[0]).removesuffix(" 00:00:00")
 
 
-def _wall_clock(times: ArrayLike, zone: str) -> pd.DatetimeIndex:
+def wall_clock(times: ArrayLike, zone: str) -> pd.DatetimeIndex:
     return timestamps(times, zone).tz_localize(None)
 
 
-def _from_wall_clock(local: pd.DatetimeIndex, zone: str) -> Times:
+def from_wall_clock(local: pd.DatetimeIndex, zone: str) -> Times:
     # Of an hour that occurs twice this takes the second, as DuckDB does for the data itself.
     later = np.zeros(len(local), dtype=bool)
     return np.asarray(local.tz_localize(zone, ambiguous=later, nonexistent="shift_forward").as_unit("us").asi8)

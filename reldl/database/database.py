@@ -157,7 +157,7 @@ class Database:
         for name in tables:
             span = span_of(self.times(name))
             if span is None:
-                raise TaskError(f"Table {name!r} has no rows dated up to now, so there is nothing to learn from.")
+                raise TaskError(f"Table {name!r} has no rows dated up to now, so the data has no end.")
             start, end = (clock.show(time, self.schema.timezone) for time in (span.start, span.end))
             if ignored := span.strays + span.upcoming:
                 note(

@@ -79,9 +79,7 @@ class Model:
                 cause = "passes the task's WHERE" if task.horizon else "lacks the value and passes the task's WHERE"
                 note(f"There is nothing to predict: no row of {task.entity} {cause} at {show(task, time)}.")
             elif task.horizon and time < self._description.labels_until:
-                note(
-                    f"The model learned from labels later than this, up to {show(task, self._description.labels_until)}."
-                )
+                note(f"The model has learned from later labels, up to {show(task, self._description.labels_until)}.")
             predictions = target.bound(self._learner.predict(problem, examples, resources))
         return example_frame(task, examples, target.columns(predictions))
 

@@ -21,12 +21,12 @@ BASELINE_WINDOWS = 12
 
 def prediction_time(task: Task, at: TimeLike | None, data_end: TimeLike | None, max_staleness: str | int | None) -> int:
     """The given time, or else the end of the data."""
-    if at is not None and max_staleness is None and not any(map(task.db.size, task.label_tables())):
-        return clock.parse_time(at, task.db.schema.timezone)
     try:
         end = data_span(task, data_end).end
     except TaskError as error:
-        raise TaskError(f"The end of the data cannot be told, so give a time to predict at. {error}") from error
+        if at is not None and data_end is None and max_staleness is None:
+            return clock.parse_time(at, task.db.schema.timezone)
+        raise TaskError(f"{error} To predict all the same, give the cutoff with --at alone.") from error
     if max_staleness is not None and clock.now() - end > (allowed := Duration.parse(max_staleness)).micros:
         raise TaskError(
             f"The data ends at {show(task, end)}, {(clock.now() - end) / DAY:,.1f} days ago, and --max-staleness "

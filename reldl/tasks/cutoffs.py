@@ -11,8 +11,6 @@ from reldl.database.clock import DAY, Duration, TimeLike, Times
 from reldl.database.span import Span
 from reldl.errors import TaskError
 from reldl.notes import note
-from reldl.tasks.query.plan import aggregates
-from reldl.tasks.query.task import ForecastTask
 from reldl.tasks.task import Task
 
 MAX_CUTOFFS = 50_000
@@ -77,25 +75,18 @@ def _grid(anchor: int, step: Duration, span: Span, zone: str) -> Times:
             f"A cutoff every {step} makes about {len(steps):,} cutoffs, and the limit is {MAX_CUTOFFS:,}. "
             "Space them out with --every."
         )
-    start = clock.timestamps(anchor, zone).tz_localize(None)[0]
+    start = clock.wall_clock(anchor, zone)[0]
     if step.unit == "months":
         local = pd.DatetimeIndex([start + pd.DateOffset(months=step.count * k) for k in steps])
     else:
         local = start + pd.to_timedelta(np.array(steps, dtype=np.int64) * step.micros, unit="us")
-    instants = local.tz_localize(zone, ambiguous=np.zeros(len(local), dtype=bool), nonexistent="shift_forward")
-    return np.unique(instants.as_unit("us").asi8)
-
-
-def _label_tables(task: Task) -> Iterable[str]:
-    if isinstance(task, ForecastTask):
-        return dict.fromkeys(part.table for part in aggregates(task.plan.target))
-    return task.label_tables()
+    return np.unique(clock.from_wall_clock(local, zone))
 
 
 def note_gaps(task: Task, span: Span) -> None:
     """Report stretches without rows. A label there says that nothing happened, when perhaps nothing was recorded."""
     assert task.horizon
-    for name in _label_tables(task):
+    for name in task.label_tables():
         times = task.db.times(name)
         times = times[np.searchsorted(times, span.start) : np.searchsorted(times, span.end, side="right")]
         steps = np.diff(times)

@@ -36,7 +36,7 @@ def train(
     `losses` gives one batch's loss at a time. What is validated and kept is a moving average of the weights
     over about a round. It is smooth at a constant learning rate, so training can stop, or go on, at any step.
     """
-    weights = list(network.parameters())
+    weights: list[Tensor] = list(network.parameters())
     optimizer = torch.optim.AdamW(weights, schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True)
     average = [weight.detach().clone() for weight in weights]
     best, best_loss, best_step, step = average, math.inf, 0, 0
@@ -62,7 +62,7 @@ def train(
     return best_step
 
 
-def _step(optimizer: torch.optim.Optimizer, loss: Tensor, weights: list[nn.Parameter], learning_rate: float) -> None:
+def _step(optimizer: torch.optim.Optimizer, loss: Tensor, weights: list[Tensor], learning_rate: float) -> None:
     if not torch.isfinite(loss):
         raise ModelError("Training diverged: the loss is not a number. Look for extreme values in the labels.")
     optimizer.param_groups[0]["lr"] = learning_rate

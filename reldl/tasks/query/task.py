@@ -96,7 +96,10 @@ class ForecastTask(_QueryTask):
         """The table whose primary keys are ranked, if there is one."""
 
     def span(self) -> Span:
-        return self.db.span(dict.fromkeys(part.table for part in aggregates(self.plan.target)))
+        return self.db.span(self.label_tables())
+
+    def label_tables(self) -> Sequence[str]:
+        return list(dict.fromkeys(part.table for part in aggregates(self.plan.target)))
 
     def sql(self, cutoffs: Times) -> str:
         """The statement behind `labelled`, with the cutoffs written into it."""
