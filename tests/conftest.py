@@ -1,6 +1,8 @@
 import pytest
 from hypothesis import settings
 
+pytest_plugins = ["tests.servers"]
+
 settings.register_profile("reldl", derandomize=True, deadline=None, database=None)
 settings.load_profile("reldl")
 
