@@ -1,5 +1,6 @@
 """A source's tables, seen through a schema."""
 
+import copy
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
@@ -36,6 +37,7 @@ class Database:
         self._namespace = store.new_namespace()
         self._prepared: set[str] = set()
         self._times: dict[str, Times] = {}
+        self._base: Database | None = None
         self._check()
 
     def __repr__(self) -> str:
@@ -45,8 +47,17 @@ class Database:
         """The same data under another schema."""
         return self if schema == self.schema else Database(self.store, schema, self.reasons)
 
+    def extended(self, store: Store, schema: Schema) -> "Database":
+        """A database with more tables or foreign keys. Those that it shares with this one are prepared only once."""
+        other = copy.copy(self)
+        other.store, other.schema, other._namespace = store, schema, store.new_namespace()
+        other._prepared, other._times, other._base = set(), {}, self
+        return other
+
     def table(self, name: str) -> str:
         """The SQL name of a prepared table: the schema's columns, typed, with `rules.ROW` and `rules.TIME`."""
+        if self._base and name in self._base.schema.tables:
+            return self._base.table(name)
         target = f"{self._namespace}.{quote(name)}"
         if name not in self._prepared:
             prepare(self, name, target)
@@ -66,6 +77,8 @@ class Database:
 
     def times(self, table: str) -> Times:
         """When each row is known, in ascending order. ALWAYS in a table without time."""
+        if self._base and table in self._base.schema.tables:
+            return self._base.times(table)
         if table not in self._times:
             self._times[table] = self._instants(table, f"t.{rules.TIME}", ALWAYS)
         return self._times[table]

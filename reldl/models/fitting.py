@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from reldl.database.implied import note_uncovered, without_implied
 from reldl.errors import ModelError
 from reldl.evaluation.baselines import baselines, constant
 from reldl.evaluation.scorecard import Scorecard
@@ -65,6 +66,7 @@ def fit_model(
     with collecting() as notes:
         problem = Problem.of(task, target := Target.fit(task.kind, seen.labels))
         problem.graph.report_left_out()
+        note_uncovered(task.db, task.entity)
         card = Scorecard(task=str(task), kind=str(task.kind), model=name, splits=describe_splits(task, splits))
 
         start = time.monotonic()
@@ -100,7 +102,7 @@ def _needed_schema(task: Task, graph: TemporalGraph) -> Schema:
 
     A later source need not have those. Whatever the task's text might name is kept.
     """
-    schema, text = task.db.schema, json.dumps(task.to_dict(), ensure_ascii=False).lower()
+    schema, text = without_implied(task.db), json.dumps(task.to_dict(), ensure_ascii=False).lower()
 
     def named(name: str) -> bool:
         return not name.replace("_", "").isalnum() or name.lower() in text
@@ -109,14 +111,14 @@ def _needed_schema(task: Task, graph: TemporalGraph) -> Schema:
     while queue:
         found = {step.end for step in graph.steps(queue.pop())} - connected
         connected, queue = connected | found, queue + list(found)
-    kept = connected | set(filter(named, schema.tables))
+    kept = (connected & set(schema.tables)) | set(filter(named, schema.tables))
     while missing := {key.table for name in kept for key in schema.tables[name].foreign_keys} - kept:
         kept |= missing
 
     tables = {}
     for name in filter(kept.__contains__, schema.tables):
         table = schema.tables[name]
-        used = {*graph.columns(name), *table.key_columns, table.own_time, table.valid_to}
+        used = {*graph.columns(name), *task.db.schema.tables[name].key_columns, table.own_time, table.valid_to}
         used |= {column for _, key in schema.children(name) for column in key.references}
         used |= {column.known_at for column in table.columns.values()}
         everything = not table.primary_key  # then the content orders the rows

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from reldl.errors import ModelError, suggest
+from reldl.errors import ModelError, TaskError, suggest
 from reldl.graph.graph import TemporalGraph
 from reldl.tasks.target import Predictions, Target
 from reldl.tasks.task import Examples, Task
@@ -39,6 +39,11 @@ class Problem:
 
     @classmethod
     def of(cls, task: Task, target: Target) -> "Problem":
+        if task.horizon and task.db.schema.tables[task.entity].may_hold_future:
+            raise TaskError(
+                f"The entities come from {task.entity}, which has no time, so it may list some that came after the "
+                "cutoff. In the schema, give it a `time_column`, or `static: true` if every row has always been there."
+            )
         return cls(task, target, TemporalGraph(task.db, task.hidden, undated=task.horizon is None))
 
 

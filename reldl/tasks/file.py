@@ -12,6 +12,7 @@ from pydantic import field_validator, model_validator
 from reldl.database import clock
 from reldl.database.clock import Duration, Times
 from reldl.database.database import Database
+from reldl.database.implied import imply
 from reldl.database.span import Span
 from reldl.errors import TaskError, suggest
 from reldl.schemas.schema import Names, Settings
@@ -64,7 +65,8 @@ class FileTask(GivenTask):
     """Labels from a file. It is read when labels are first needed, so a saved model predicts without it."""
 
     def __init__(self, db: Database, settings: TaskFile) -> None:
-        super().__init__(db, _entity(db, settings.entity), settings.kind, Duration.parse(settings.horizon))
+        db, entity = _entity(db, settings.entity)
+        super().__init__(db, entity, settings.kind, Duration.parse(settings.horizon))
         self.settings = settings
         key = db.schema.tables[self.entity].primary_key
         if len(settings.key_column) not in (0, len(key)):
@@ -154,16 +156,19 @@ class SqlTask(FileTask):
         return self._examples(label_sql.run(self.db, self._text, cutoffs), "The label SQL's result")
 
 
-def _entity(db: Database, given: str) -> str:
-    """The table that `customers` or `customers.id` names."""
+def _entity(db: Database, given: str) -> tuple[Database, str]:
+    """The table that `customers` or `customers.id` names, or that `sales.customer_id` implies."""
     tables = db.schema.tables
     by_lower = {name.lower(): name for name in tables}
     name, column = (given, "") if given.lower() in by_lower or "." not in given else given.rsplit(".", 1)
     if name.lower() not in by_lower:
         raise TaskError(f"The task's entity {name!r} is not a table. {suggest(name, tables)}")
     name = by_lower[name.lower()]
-    if not (key := tables[name].primary_key):
-        raise TaskError(f"The task's entity {name!r} has no primary key. Give it a primary_key in the schema file.")
-    if column and column.lower() not in map(str.lower, key):
-        raise TaskError(f"The task's entity must be named by its primary key, {name}.{key[0]}, not by {column!r}.")
-    return name
+    key, columns = tables[name].primary_key, {own.lower(): own for own in tables[name].columns}
+    if column and column.lower() not in columns:
+        raise TaskError(f"The task's entity {name} has no column {column!r}. {suggest(column, tables[name].columns)}")
+    if column and (columns[column.lower()],) != key:
+        return imply(db, name, (columns[column.lower()],))
+    if not key:
+        raise TaskError(f"The task's entity {name!r} has no primary key. Name its column too: `entity: {name}.COLUMN`.")
+    return db, name

@@ -11,6 +11,7 @@ from reldl.database.clock import TimeLike, Times
 from reldl.database.span import Span
 from reldl.database.sql import quote
 from reldl.errors import TaskError, listed
+from reldl.notes import note
 from reldl.tasks.cutoffs import complete_cutoffs, data_span, note_gaps, parse_times, show, window_ends
 from reldl.tasks.task import MAX_EXAMPLES, Examples, Kind, Splits, Task
 
@@ -129,7 +130,9 @@ def _labelled(task: Task, cutoffs: Times) -> Examples:
 def _split_column(task: Task, span: Span, val: int | None, test: int | None, seed: int) -> Splits:
     examples = task.all_labelled(span.end)
     if not is_random(task):
-        return _split_by_time(task, examples, span, val, test)
+        splits = _split_by_time(task, examples, span, val, test)
+        train = _known_by(task, splits.train, int(splits.val.cutoffs[0]), "training")
+        return Splits(train, _known_by(task, splits.val, int(splits.test.cutoffs[0]), "validation"), splits.test)
     if val is not None or test is not None:
         raise TaskError(
             f"{task.entity} has no time column, so it is split at random. Leave out --val-at and --test-at."
@@ -144,6 +147,19 @@ def _split_column(task: Task, span: Span, val: int | None, test: int | None, see
     test_from = line.widen(len(order))
     parts = np.split(order, [line.widen(test_from), test_from])
     return Splits(*(examples[np.sort(part)] for part in parts))
+
+
+def _known_by(task: Task, examples: Examples, time: int, split: str) -> Examples:
+    """A value that is filled in later than its row must not reach into the next split."""
+    known = task.known_at(examples) <= time
+    if not known.any():
+        raise TaskError(
+            f"No label of the {split} split was known by {show(task, time)}, when the next split begins. "
+            "Lengthen it with --val-at and --test-at."
+        )
+    if not known.all():
+        note(f"Left out {(~known).sum():,} {split} label(s) that were not yet known at {show(task, time)}.")
+    return examples[known]
 
 
 def _split_by_time(task: Task, examples: Examples, span: Span, val: int | None, test: int | None) -> Splits:

@@ -97,6 +97,10 @@ class Task(ABC):
         """The dated tables that labels are counted from. A gap in one of them distorts the labels."""
         return ()
 
+    def known_at(self, examples: Examples) -> Times:
+        """For a bare column: when each label was filled in. Without `known_at` in the schema, that is its cutoff."""
+        return examples.cutoffs
+
     def all_labelled(self, end: int) -> Examples:
         """For a bare column: every row up to `end` that has a value, at its own time or else at `end`."""
         raise TaskError(f"Only a bare column has labels without cutoffs, and this task is: {self}")

@@ -152,7 +152,7 @@ def test_bad_sql(tmp_path, sql, message):
         (OWN | {"labels": "a.csv", "kind": "binry"}, "Did you mean 'binary'"),
         (OWN | {"labels": "a.csv", "kind": "ranking"}, "LIST_DISTINCT"),
         (OWN | {"labels": "a.csv", "entity": "customer.id"}, "Did you mean 'customers'"),
-        (OWN | {"labels": "a.csv", "entity": "customers.name"}, "primary key, customers.id"),
+        (OWN | {"labels": "a.csv", "entity": "customers.nam"}, "has no column 'nam'"),
         (OWN | {"labels": "a.csv", "entity": "orders"}, "no primary key"),
     ],
 )

@@ -28,28 +28,24 @@ def find_column(schema: Schema, table: str, name: Name) -> str:
     return found
 
 
-def find_entity(schema: Schema, names: Sequence[Name]) -> str:
-    """The table that FOR EACH names, alone or by its whole primary key."""
+def find_entity(schema: Schema, names: Sequence[Name]) -> tuple[str, tuple[str, ...]]:
+    """The table that FOR EACH names, and the columns that it names: by default, the primary key."""
     first = names[0]
     whole = ".".join(filter(None, [first.table, first.column]))
     alone = first.table is None or first.column is None or _find(whole, schema.tables) is not None
     table = find_table(schema, whole if alone else str(first.table), first.at)
-    given = set() if alone else {find_column(schema, table, first)}
+    given = [] if alone else [find_column(schema, table, first)]
     for name in names[1:]:
         if name.table and find_table(schema, name.table, name.at) != table:
             raise QueryError(name.at, f"FOR EACH names the key of one table, and began with {table}.")
-        given.add(find_column(schema, table, name))
-    if schema.tables[table].primary_key and given in (set(), set(schema.tables[table].primary_key)):
-        return table
-
-    parents = [key.table for key in schema.tables[table].foreign_keys if set(key.columns) == given]
-    if meant := [name for name in (*parents, table) if schema.tables[name].primary_key]:
-        key = [spell(column) for column in schema.tables[meant[0]].primary_key]
-        spelled = f"{spell(meant[0])}.{key[0] if len(key) == 1 else '(' + ', '.join(key) + ')'}"
-        raise QueryError(first.at, f"FOR EACH takes a table's primary key. Did you mean {spelled}?")
-    raise QueryError(
-        first.at, f"FOR EACH takes a primary key, and {table} has none. Set its primary_key in the schema."
-    )
+        given.append(find_column(schema, table, name))
+    primary_key = schema.tables[table].primary_key
+    if not given and not primary_key:
+        raise QueryError(
+            first.at,
+            f"{table} has no primary key. Name the column that holds the entity, as in FOR EACH {spell(table)}.COLUMN.",
+        )
+    return table, primary_key if set(given) in (set(), set(primary_key)) else tuple(dict.fromkeys(given))
 
 
 def find_path(schema: Schema, table: str, entity: str, via: Sequence[Name], at: int) -> Path:

@@ -4,9 +4,11 @@ from dataclasses import dataclass, replace
 
 from reldl.database import rules
 from reldl.database.database import Database
+from reldl.database.implied import imply, origins, why_not_implied
 from reldl.schemas.schema import ColumnType
 from reldl.tasks.query import sorts
-from reldl.tasks.query.names import find_column, find_entity, find_path, find_table
+from reldl.tasks.query.compile import item_key
+from reldl.tasks.query.names import find_column, find_entity, find_path, find_table, spell
 from reldl.tasks.query.plan import Aggregate, Column, Condition, Path, Plan, Value, aggregates, columns_read
 from reldl.tasks.query.syntax import Call, Literal, Name, Node, Operation, Query, QueryError
 from reldl.tasks.task import Kind
@@ -15,8 +17,37 @@ DEFAULT_TOP = 10
 MAX_AGGREGATES = 32
 
 
-def resolve(query: Query, db: Database) -> Plan:
-    entity = find_entity(db.schema, query.entity)
+def resolve(query: Query, db: Database) -> tuple[Database, Plan]:
+    """The plan, and the database that it refers to: `db`, with tables for an entity or items that have none."""
+    db, entity = _entity(query, db)
+    plan = _plan(query, db, entity)
+    item = plan.target.column if plan.kind is Kind.RANKING and isinstance(plan.target, Aggregate) else None
+    if item and not item_key(db, item) and not why_not_implied(db.schema, item.table, (item.name,)):
+        db, _ = imply(db, item.table, (item.name,))
+    return db, plan
+
+
+def _entity(query: Query, db: Database) -> tuple[Database, str]:
+    table, columns = find_entity(db.schema, query.entity)
+    described, at = db.schema.tables[table], query.entity[0].at
+    if columns == described.primary_key:
+        return db, table
+    if _has_aggregate(query.target):
+        if problem := why_not_implied(db.schema, table, columns):
+            raise QueryError(at, problem)
+        return imply(db, table, columns)
+    if described.primary_key:
+        key = ", ".join(map(spell, described.primary_key))
+        meant = f"{spell(table)}.{key if len(described.primary_key) == 1 else f'({key})'}"
+        raise QueryError(at, f"A column is predicted for each row, so FOR EACH takes the primary key: {meant}.")
+    return db.with_schema(db.schema.with_table(table, described.replace(primary_key=columns))), table
+
+
+def _has_aggregate(node: Node) -> bool:
+    return isinstance(node, Call) or (isinstance(node, Operation) and any(map(_has_aggregate, node.operands)))
+
+
+def _plan(query: Query, db: Database, entity: str) -> Plan:
     target = _Scope(db, entity, "The target").value(query.target)
     kind = sorts.target_kind(db.schema, target, query.target.at)
     forecast = bool(aggregates(target))
@@ -75,6 +106,9 @@ class _Scope:
         tables = [*(hop.table for hop in self.path), self.entity]
         table = find_table(self.db.schema, name.table, name.at) if name.table else tables[0]
         column = find_column(self.db.schema, table, name)
+        origin = origins(self.db).get(self.entity)
+        if origin and table == origin.table and column in origin.columns and table not in tables:
+            table = self.entity
         if table not in tables and self.path:
             raise QueryError(name.at, f"This filter can use only the tables on its path: {' -> '.join(tables)}.")
         if table not in tables:

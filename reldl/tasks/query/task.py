@@ -30,7 +30,7 @@ def query_task(
 ) -> "ForecastTask | ColumnTask":
     """Bind a query to a database. `hidden` names more columns that models must not see."""
     try:
-        plan = resolve(parse(text), db)
+        db, plan = resolve(parse(text), db)
     except QueryError as error:
         raise error.shown_in(text) from None
     return (ForecastTask if aggregates(plan.target) else ColumnTask)(db, text, plan, frozenset(hidden))
@@ -156,6 +156,10 @@ class ColumnTask(_QueryTask):
         if statement.bounds:
             inputs["cutoffs"] = statement.cutoff_values(self._own_times(end))
         return statement.text(inputs, keys=True)
+
+    def known_at(self, examples: Examples) -> Times:
+        revealed = [self.db.reveals(*column) for column in self._target_columns]
+        return np.maximum.reduce([examples.cutoffs, *(times[examples.rows] for times in revealed if times is not None)])
 
     def all_labelled(self, end: int) -> Examples:
         """Each row that exists by `end`, passes WHERE and has a label."""
