@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from reldl.connectors.source import Listing, Source, respell
+from reldl.connectors.written import is_output, leave_out
 from reldl.errors import SchemaError, SourceError, listed, suggest
 from reldl.notes import note
 from reldl.schemas.schema import Schema
@@ -49,6 +50,9 @@ def select(source: Source, given: Schema | None, tables: Names, exclude: Names) 
         if complete and name not in stated:
             raise SchemaError(f"The schema is complete and does not list the table {name!r}. Add it there.")
         listing = selection.listings[name] = _describe(source, name)
+        if is_output(listing.columns):
+            leave_out(name, needed=tables is not None or name in stated or len(known) == 1)
+            continue
         for column in stated[name].columns if name in stated else ():
             if column not in listing.columns:
                 raise SchemaError(
