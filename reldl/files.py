@@ -1,15 +1,24 @@
 """Writing files so that they appear whole or not at all."""
 
+import csv
+import json
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Literal
 
 from reldl.errors import SourceError
+from reldl.notes import note
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?\Z)'*(\s*[-=+@]|[\t\r])")
+"""Text that a spreadsheet would run, which a signed number is not. Escaped forms match too, so escaping reverses."""
+_CELL_BREAK = re.compile(r"[;\t\r]")
+"""Where some spreadsheets start a new cell, unless the text is quoted."""
 
 
 @contextmanager
@@ -43,17 +52,49 @@ def check_table_path(path: str | Path) -> None:
 
 
 def write_table(frame: "pd.DataFrame", path: str | Path) -> None:
-    """Write CSV or Parquet, by the extension. In CSV, a list is written as JSON."""
-    import json
+    """Write CSV or Parquet, by the extension. In CSV, a list is written as JSON, and no text can run as a formula."""
+    import pandas as pd
 
     check_table_path(path)
     with replacing(path) as draft:
         if draft.suffix.lower() == ".parquet":
             frame.to_parquet(draft, index=False)
             return
+        quoting: Literal[0, 2] = csv.QUOTE_MINIMAL
+        cells = frame.rename(columns=_as_text)
+        for position, (name, column) in enumerate(frame.items()):
+            if column.dtype.kind not in "OU":
+                continue
+            plain = [as_json(value) if is_nested(value) else value for value in column]
+            safe = [_as_text(value) for value in plain]
+            if any(before is not after for before, after in zip(plain, safe, strict=True)):
+                note(
+                    f"Some values of {name} would run as spreadsheet formulas, so {draft.name} has an apostrophe "
+                    "before them. Remove it to join on them, or write .parquet, which keeps every value as it is."
+                )
+            if any(isinstance(value, str) and _CELL_BREAK.search(value) for value in safe):
+                quoting = csv.QUOTE_NONNUMERIC
+            cells.isetitem(position, pd.Series(safe, index=frame.index, dtype=object))
+        cells.to_csv(draft, index=False, quoting=quoting)
 
-        def cell(value: object) -> object:
-            return json.dumps(value, default=str, ensure_ascii=False) if isinstance(value, list) else value
 
-        lists = {name: column.map(cell) for name, column in frame.items() if column.dtype == object}
-        frame.assign(**lists).to_csv(draft, index=False)
+def original_text(cell: str) -> str:
+    """A CSV cell without the apostrophe that `write_table` may have put before it."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
+
+
+def is_nested(value: object) -> bool:
+    return isinstance(value, list | tuple | dict) or getattr(value, "ndim", 0) > 0
+
+
+def as_json(value: Any) -> str:
+    """A list as the text that stands for it in a CSV file or a database column."""
+
+    def plain(item: Any) -> Any:
+        return item.tolist() if hasattr(item, "tolist") else str(item)
+
+    return json.dumps(value, default=plain, ensure_ascii=False)
+
+
+def _as_text(value: Any) -> Any:
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value

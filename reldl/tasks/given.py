@@ -17,6 +17,7 @@ from reldl.database.database import Database, Rows
 from reldl.database.span import Span, span_of
 from reldl.database.sql import is_numeric
 from reldl.errors import TaskError, listed, suggest
+from reldl.files import original_text
 from reldl.notes import note
 from reldl.tasks.task import MAX_EXAMPLES, Examples, Kind, Task
 
@@ -57,6 +58,7 @@ def read_label_file(path: Path) -> pa.Table:
             with pq.ParquetFile(path) as file:
                 return file.read()
         frame = pd.read_csv(path, dtype=str, keep_default_na=False, na_values=[""], index_col=False)
+        frame = frame.map(original_text, na_action="ignore").astype("str")
         return pa.Table.from_pandas(frame, preserve_index=False)
     except FileNotFoundError:
         raise TaskError(f"The label file {path} does not exist.") from None
