@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from reldl.connectors.written import ID_PREFIX
 from reldl.errors import ModelError
 from reldl.files import replacing
 from reldl.schemas.file import validate
@@ -21,6 +22,8 @@ MANIFEST = "manifest.json"
 class Description(BaseModel):
     """Everything about a model but what it learned."""
 
+    id: str = ""
+    """Empty until `with_id` has worked it out."""
     model: str
     database: dict[str, Any]
     """The schema, as its file would hold it."""
@@ -45,6 +48,13 @@ class Manifest(Description):
     """The SHA-256 of each file."""
 
 
+def with_id(description: Description, state: dict[str, Any], files: Mapping[str, bytes]) -> Description:
+    """Name a fit by a digest of all that decides its predictions. It is stored, so no later release changes it."""
+    decisive = description.model_dump(mode="json", include={"model", "database", "task", "target", "labels_until"})
+    content = json.dumps([decisive, state, _digests(files)], sort_keys=True, default=str)
+    return description.model_copy(update={"id": ID_PREFIX + hashlib.sha256(content.encode()).hexdigest()[:16]})
+
+
 def check_destination(path: str | Path) -> None:
     """Saving replaces an earlier model or an empty folder, and nothing else."""
     path = Path(path).expanduser()
@@ -67,7 +77,7 @@ def write_folder(
     path: str | Path, description: Description, state: dict[str, Any], files: Mapping[str, bytes], writer: str
 ) -> None:
     check_destination(path)
-    digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    digests = _digests(files)
     manifest = Manifest(**dict(description), version=FORMAT_VERSION, written_by=writer, state=state, files=digests)
     with replacing(Path(path).expanduser()) as draft:
         draft.mkdir()
@@ -98,6 +108,10 @@ def read_folder(path: str | Path) -> tuple[Description, dict[str, Any], dict[str
 
 def damaged(folder: str | Path, cause: str) -> ModelError:
     return ModelError(f"The model {folder} is damaged: {cause}. Copy the whole folder again, or train again.")
+
+
+def _digests(files: Mapping[str, bytes]) -> dict[str, str]:
+    return {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
 
 
 def _read(folder: Path, name: str) -> bytes:

@@ -15,7 +15,7 @@ from reldl.database.database import Database
 from reldl.evaluation.baselines import baselines
 from reldl.evaluation.scorecard import Scorecard
 from reldl.models import requests
-from reldl.models.folder import Description, damaged, read_folder, write_folder
+from reldl.models.folder import Description, damaged, read_folder, with_id, write_folder
 from reldl.models.learner import Learner, Problem, Resources
 from reldl.models.registry import learner_class
 from reldl.notes import collecting, note
@@ -31,13 +31,18 @@ class Model:
     """What `reldl.fit` and `reldl.load` return. It reads any source through the schema it was trained with."""
 
     def __init__(self, description: Description, learner: Learner) -> None:
-        self._description = description
+        self._description = description if description.id else with_id(description, *learner.dump())
         self._learner = learner
         self._schema = read_schema(description.database)
         self._last: tuple[Database, Problem] | None = None
 
     def __repr__(self) -> str:
         return f"<Model {self._description.model}: {self._description.results['task']}>"
+
+    @property
+    def id(self) -> str:
+        """Names this fit. It is the same after saving and loading, and differs for a fit that learned otherwise."""
+        return self._description.id
 
     @property
     def metrics(self) -> dict[str, Any]:
