@@ -8,7 +8,7 @@ from reldl.database.inference import names
 from reldl.database.inference.draft import Draft
 from reldl.database.sql import is_numeric, quote
 from reldl.database.store import Store
-from reldl.schemas.schema import ColumnType, Known, Table
+from reldl.schemas.schema import ColumnType
 
 FEW_CODES = 200
 FEW_VALUES = 1000
@@ -27,16 +27,15 @@ def infer_types(draft: Draft) -> None:
         for column, settings in table.columns.items():
             if settings.type is None:
                 stored = _Stored(draft.store, name, column)
-                kind, why = (ColumnType.DATE, "") if _used_as_date(table, column) else _choose(stored, column in keys)
+                if draft.is_used_as_date(name, column):
+                    kind, why = ColumnType.DATE, ""
+                elif (name, column) in draft.ids:
+                    kind, why = ColumnType.IDENTIFIER, ""
+                else:
+                    kind, why = _choose(stored, column in keys)
                 draft.set_column(name, column, type=kind)
                 if why:
                     draft.explain(name, f"{column} is {'an' if kind is ColumnType.IDENTIFIER else 'a'} {kind}: {why}.")
-
-
-def _used_as_date(table: Table, column: str) -> bool:
-    settings = table.columns[column]
-    uses = (table.own_time, table.valid_to, *(other.known_at for other in table.columns.values()))
-    return column in uses or bool(settings.format or settings.day_only) or settings.known is Known.WHEN_REACHED
 
 
 class _Stored:
@@ -86,6 +85,8 @@ def _choose(column: _Stored, is_key: bool) -> Choice:
     sample = column.sample()
     if fmean(is_date for _, is_date in sample) >= 0.8:  # the few that are not get reported when the table is read
         return ColumnType.DATE, ""
+    if is_code and not is_key and names.names_one_thing(column.name) and not names.names_party(column.name):
+        is_code = False  # `brand` or `product` may well hold words
     return _code(column, is_key) if is_code else _text(column, [text for text, _ in sample])
 
 
@@ -99,7 +100,7 @@ def _without_values(column: _Stored, is_code: bool) -> ColumnType:
 
 def _code(column: _Stored, is_key: bool) -> Choice:
     present, distinct = column.counts()
-    few = distinct <= FEW_CODES and 2 * distinct <= present
+    few = distinct <= FEW_CODES and 2 * distinct <= present and (is_key or not names.names_party(column.name))
     why = "" if is_key else f"it is named like an id or a code, and has {distinct:,} value(s) in {present:,} rows"
     return ColumnType.CATEGORY if few else ColumnType.IDENTIFIER, why
 

@@ -3,13 +3,22 @@
 from typing import Any
 
 from reldl.database.store import Store
-from reldl.schemas.schema import ColumnType, Schema
+from reldl.schemas.schema import ColumnType, Known, Schema
+
+
+class Suggestion(str):
+    """A reason for something that was not done, with the settings of its table that would do it."""
+
+    settings: dict[str, Any]
 
 
 class Draft:
-    def __init__(self, store: Store, schema: Schema) -> None:
+    def __init__(self, store: Store, schema: Schema, given: Schema | None = None) -> None:
         self.store = store
         self.schema = schema
+        self.given = given or Schema()
+        self.ids: set[tuple[str, str]] = set()
+        """Each (table, column) that seems to identify something, though it is no key."""
         self.reasons: dict[str, list[str]] = {name: [] for name in schema.tables}
         self.facts: dict[str, tuple[Any, ...]] = {}
 
@@ -24,11 +33,25 @@ class Draft:
         described = self.schema.tables[table]
         return described.may_hold_future and setting not in described.model_fields_set
 
+    def is_given(self, table: str, setting: str) -> bool:
+        return table in self.given.tables and setting in self.given.tables[table].model_fields_set
+
+    def is_used_as_date(self, table: str, column: str) -> bool:
+        described = self.schema.tables[table]
+        settings = described.columns[column]
+        uses = (described.own_time, described.valid_to, *(other.known_at for other in described.columns.values()))
+        return column in uses or bool(settings.format or settings.day_only) or settings.known is Known.WHEN_REACHED
+
     def dates(self, table: str) -> list[str]:
         return [name for name, column in self.schema.tables[table].columns.items() if column.type is ColumnType.DATE]
 
     def explain(self, table: str, reason: str) -> None:
         self.reasons[table].append(reason)
+
+    def suggest(self, table: str, reason: str, **settings: Any) -> None:
+        suggestion = Suggestion(reason)
+        suggestion.settings = settings
+        self.explain(table, suggestion)
 
     def set_table(self, table: str, **settings: Any) -> None:
         self.schema = self.schema.with_table(table, self.schema.tables[table].replace(**settings))

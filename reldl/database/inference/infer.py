@@ -1,5 +1,6 @@
 """From what is declared and given to a full schema."""
 
+from reldl.database.inference import foreign_keys, primary_keys
 from reldl.database.inference.column_types import infer_types
 from reldl.database.inference.day_only import infer_day_only
 from reldl.database.inference.draft import Draft
@@ -18,16 +19,32 @@ def infer_schema(store: Store, declared: Schema, given: Schema | None = None) ->
     What the user has `given` wins over what the source has `declared`, and both win over inference. Each pass
     fills only what is still open, and may rely on the passes before it.
     """
-    draft = Draft(store, merge(store, declared, given or Schema()))
+    draft = Draft(store, merge(store, declared, given or Schema()), given)
+    is_open = not (given and given.complete)
+    if is_open and not _is_fully_described(declared):
+        _infer_keys(draft)
     infer_types(draft)
     _check_without_times(draft.schema)
     infer_day_only(draft)
-    if not (given and given.complete):
+    if is_open:
         infer_time_columns(draft)
         infer_undated(draft)
     check_schema(draft.schema)
     infer_known(draft)
     return draft.schema.replace(complete=True), draft.reasons
+
+
+def _is_fully_described(declared: Schema) -> bool:
+    """A source that states its time columns, as a manifest does, has stated all of its keys too."""
+    return any("time_column" in table.model_fields_set for table in declared.tables.values())
+
+
+def _infer_keys(draft: Draft) -> None:
+    primary_keys.infer_own_keys(draft)
+    doubtful = foreign_keys.infer_foreign_keys(draft)
+    primary_keys.infer_other_keys(draft)
+    foreign_keys.infer_composite_keys(draft)
+    foreign_keys.suggest_links(draft, doubtful)
 
 
 def _check_without_times(schema: Schema) -> None:

@@ -20,28 +20,41 @@ def _singular(word: str) -> str:
     return re.sub(r"(?<=..[^su])s$|(?<=ss)es$", "", re.sub(r"(?<=[^v])ies$", "y", word))
 
 
-def _set(text: str) -> frozenset[str]:
+def word_set(text: str) -> frozenset[str]:
     return frozenset(map(_singular, text.split()))
 
 
-_DECORATIONS = _set("tbl table dim fact fct stg raw src data dataset header")
-_CODES = _set("id ids uuid guid key code zip zipcode postcode postalcode sku isbn ean upc phone fax ssn iban fk pk")
-_NUMBERED = _set("account order invoice ticket card serial tracking customer phone part item reference")
-_FLAGS = _set("is has was can flag active enabled deleted")
-_QUANTITIES = _set("count cnt quantity qty num n number amount total price cost fee score point unit rank value sum")
-_DATE_WORDS = _set("date time timestamp datetime ts dt at on day utc")
+_DECORATIONS = word_set("tbl tb t table dim fact fct stg raw src data dataset header")
+_CODES = word_set(
+    "id ids uuid guid key code zip zipcode postcode postalcode sku isbn ean upc phone fax ssn iban fk pk sk uid nr"
+)
+_NUMBERED = word_set("account order invoice ticket card serial tracking customer phone part item reference")
+_FLAGS = word_set("is has was can flag active enabled deleted")
+_QUANTITIES = word_set(
+    "count cnt quantity qty num n number amount total price cost fee score point unit rank value sum"
+)
+_DATE_WORDS = word_set("date time timestamp datetime ts dt at on day utc")
 
-_THINGS = _set(
+_THINGS = word_set(
     "customer client user member account person people employee staff patient student player subscriber author "
     "profile product article book movie song course store shop supplier vendor seller merchant company "
     "organization team brand category warehouse device vehicle"
 )
-_EVENTS = _set(
+_PARTIES = word_set(
+    "customer client user member account person people employee staff patient student player subscriber household "
+    "visitor contact team"
+)
+_HEADERS = word_set("description desc header head info master")
+_ORDINARY = word_set(
+    "unpaid prepaid repaid overpaid underpaid postpaid valid invalid solid liquid fluid hybrid rapid humid covid lipid "
+    "avoid turbid vivid rigid monkey turkey hockey donkey jockey whiskey lowbid highbid maxbid minbid medicaid offgrid"
+)
+_EVENTS = word_set(
     "order invoice purchase sale transaction payment shipment delivery receipt booking reservation visit session "
     "encounter trip ride checkout basket transfer refund return claim"
 )
-_COLLECTED = _set("wishlist wish watchlist favorite favourite bookmark saved follow follower like cart")
-_AFTERMATH = _set(
+_COLLECTED = word_set("wishlist wish watchlist favorite favourite bookmark saved follow follower like cart")
+_AFTERMATH = word_set(
     "refund refunded return returned review rating feedback cancellation cancelled canceled chargeback dispute "
     "complaint comment reply vote"
 )
@@ -59,25 +72,25 @@ class Hint(Enum):
     NONE = auto()
 
 
-_REWRITTEN = _set(
+_REWRITTEN = word_set(
     "last latest recent next current update updated modified modification changed edited refreshed synced lastupdate "
     "lastmodified lastlogin mtime"
 )
-_BIRTH = _set("birth birthday birthdate dateofbirth dob born")
-_PLANNED = _set("due duedate deadline expected scheduled planned required promised estimated eta")
+_BIRTH = word_set("birth birthday birthdate dateofbirth dob born")
+_PLANNED = word_set("due duedate deadline expected scheduled planned required promised estimated eta")
 _HINTS = {
-    Hint.OVERWRITTEN: _set("status seen active activity accessed expires expiry expiration renewal renewed until"),
-    Hint.LATER: _set(
+    Hint.OVERWRITTEN: word_set("status seen active activity accessed expires expiry expiration renewal renewed until"),
+    Hint.LATER: word_set(
         "ship shipped shipdate dispatched delivered delivery return returned refund refunded close closed resolved "
         "resolution cancel cancelled canceled cancellation completed completion finished end ended enddate paid "
         "payment settled approved confirmed deleted churn churned terminated termination death died discharge "
         "discharged first"
     ),
-    Hint.CREATION: _set(
+    Hint.CREATION: word_set(
         "create created creation createdat inserted added signup signed registered registration join joined since "
         "open opened start started hire hired enrolled launch launched release released founded published"
     ),
-    Hint.EVENT: _set("event occurred happened placed ordered purchased sold sent submitted booked logged recorded"),
+    Hint.EVENT: word_set("event occurred happened placed ordered purchased sold sent submitted booked logged recorded"),
 }
 
 
@@ -109,9 +122,42 @@ def is_date(column: str) -> bool:
 def is_code(column: str) -> bool:
     """`customer_id`, `raceID`, `id_shop`, `zip`, `order_no`; not `paid` or `code_length`."""
     parts = words(column) or [""]
-    numbered = parts[-1] in ("no", "nr", "number", "num") and bool(set(parts[-2:-1]) & _NUMBERED)
-    fused = parts[-1].endswith(("id", "key")) and re.sub("(id|key)$", "", parts[-1]) in _THINGS | _EVENTS | _NUMBERED
-    return parts[-1] in _CODES or parts[0] in ("id", "zip") or numbered or fused
+    numbered = parts[-1] in ("no", "nr", "number", "num") and bool(set(parts[-2:-1]) & (_NUMBERED | _THINGS | _EVENTS))
+    fused = bool(re.fullmatch(r".{3,}(id|key|nummer|nr)", parts[-1])) and not is_ordinary(parts[-1])
+    marked = parts[-1] in _CODES or parts[0] in ("id", "zip", "fk", "pk", "cod", "codigo")
+    return marked or numbered or fused or names_one_thing(column)
+
+
+def is_ordinary(word: str) -> bool:
+    """A word that only happens to end like an id."""
+    return word in _ORDINARY or word.endswith(("paid", "valid", "acid", "roid"))
+
+
+def is_plural(column: str) -> bool:
+    return column.lower().endswith("s") and not column.lower().endswith("".join(words(column)[-1:]))
+
+
+def names_one_thing(column: str) -> bool:
+    """`customer`, `sender` or `created_by`, whose numbers say which one; not `customers`, whose numbers count them."""
+    parts = words(column) or [""]
+    is_thing = len(parts) == 1 and parts[0] in _THINGS | _PARTIES | {"sender", "receiver", "recipient", "buyer", "item"}
+    return (is_thing and parts[0] not in ("people", "staff") and not is_plural(column)) or parts[1:] == ["by"]
+
+
+def names_party(column: str) -> bool:
+    """`customer_id`: it tells individuals apart, however few there are."""
+    return "".join(words(column)).removesuffix("id").removesuffix("key").removeprefix("id") in _PARTIES - {"team"}
+
+
+def names_parties(table: str) -> bool:
+    """Rows that can act, as senders or owners."""
+    return table_words(table)[-1] in _PARTIES
+
+
+def is_header_of(parent: str, table: str) -> bool:
+    """`mailing_headers` and `mailings`: one record, split in two."""
+    *subject, last = words(parent.rpartition(".")[2]) or [""]
+    return last in _HEADERS and [word for word in subject if word not in _DECORATIONS] == table_words(table)
 
 
 def is_flag(column: str) -> bool:

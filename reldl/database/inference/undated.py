@@ -66,11 +66,15 @@ def _is_detail_of(draft: Draft, name: str, key: ForeignKey) -> bool:
         or name in _ancestors(draft.schema, key.table)
         or names.is_pointer(key.name)
         or names.names_aftermath(name, key.table)
-        or not holds_events(draft, key.table)
+        or not (holds_events(draft, key.table) or _is_dated_header(draft, key.table, name))
     ):
         return False
     rows, present = draft.measure(f"SELECT count(*), count({quote(key.columns[0])}) FROM {draft.store.table(name)}")
     return bool(present >= 0.5 * rows)
+
+
+def _is_dated_header(draft: Draft, parent: str, name: str) -> bool:
+    return draft.schema.tables[parent].dated and names.is_header_of(parent, name) and not names.ends_in_thing(name)
 
 
 def _ancestors(schema: Schema, name: str) -> set[str]:
@@ -86,6 +90,8 @@ def _ancestors(schema: Schema, name: str) -> set[str]:
 def _is_static(draft: Draft, name: str) -> tuple[bool, str]:
     table = draft.schema.tables[name]
     if not table.foreign_keys:
+        if column := _unlinked(draft, name):
+            return False, f"nothing says when each row for a {column} was written"
         return True, "it has no time column and no foreign keys"
     if names.names_collection(name) or names.names_events(name):
         return False, "it is named like rows that arrive over time, and nothing says when"
@@ -103,6 +109,21 @@ def _is_static(draft: Draft, name: str) -> tuple[bool, str]:
         if not set(draft.schema.referenced(key)) <= foreign and (child != name or len(table.foreign_keys) <= 2):
             return True, f"they have their own key, and {child} points at them"
     return False, f"nothing says when each was linked to {' and '.join(parents)}"
+
+
+def _unlinked(draft: Draft, name: str) -> str | None:
+    """A repeating id that other tables have too. It makes a link table, even if its parent is missing."""
+    table = draft.schema.tables[name]
+    if names.names_things(name):
+        return None
+    others = {
+        column for other, described in draft.schema.tables.items() if other != name for column in described.columns
+    }
+    for column in table.columns:
+        is_shared = column in others and names.is_code(column) and len(table.primary_key) != 1
+        if (column,) != table.primary_key and (is_shared or (column in others and names.names_party(column))):
+            return column
+    return None
 
 
 def _is_one_per_parent(draft: Draft, name: str, key: ForeignKey) -> bool:
