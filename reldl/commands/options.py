@@ -27,6 +27,7 @@ Every = Annotated[
 DataEnd = Annotated[str | None, Option("--data-end", metavar="TIME", help="Where the data is complete up to.")]
 
 Seed = Annotated[int, Option("--seed", min=0, max=2**31 - 1, help="The same seed gives the same result.")]
+ModelSeed = Annotated[int | None, Option("--seed", min=0, max=2**31 - 1, help="Default: the model's own.")]
 Device = Annotated[str, Option("--device", metavar="auto|cpu|cuda", help="Where networks run.")]
 Threads = Annotated[int | None, Option("--threads", min=1, help="CPU threads. Default: all cores.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]

@@ -7,7 +7,8 @@ from typer import Option
 
 from reldl.commands import options
 from reldl.commands.output import grid, running
-from reldl.files import check_table_path, write_table
+from reldl.errors import SourceError
+from reldl.files import write_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,6 +17,15 @@ At = Annotated[str | None, Option("--at", metavar="TIME", help="The cutoff, or `
 Entities = Annotated[list[str] | None, Option("--entity", metavar="ID", help="Predict for this one. Repeatable.")]
 MaxStaleness = Annotated[
     str | None, Option("--max-staleness", metavar="DURATION", help="Fail if the data ends longer ago, such as 2d.")
+]
+ToTable = Annotated[str | None, Option("--to-table", metavar="NAME", help="Write a table, in one transaction.")]
+ToUrl = Annotated[
+    str | None,
+    Option("--to-url", metavar="URL", help="The table's database: a URL, a file or env:NAME. Default: the source."),
+]
+IfExists = Annotated[
+    str | None,
+    Option("--if-exists", metavar="fail|append|replace|replace-cutoff", help="If the table exists. Default: fail."),
 ]
 
 ROWS_SHOWN = 20
@@ -27,26 +37,57 @@ def predict(
     at: At = None,
     entity: Entities = None,
     output: options.OutputFile = None,
+    to_table: ToTable = None,
+    to_url: ToUrl = None,
+    if_exists: IfExists = None,
     data_end: options.DataEnd = None,
     max_staleness: MaxStaleness = None,
+    schema: options.SchemaFile = None,
+    tables: options.Tables = None,
+    exclude: options.Exclude = None,
+    seed: options.ModelSeed = None,
     device: options.Device = "auto",
     threads: options.Threads = None,
     as_json: options.Json = False,
     quiet: options.Quiet = False,
 ) -> None:
     """Predict with a saved model. It reads the source through the schema it was trained with."""
-    from reldl.api import load
+    from reldl.connectors.write import TableWriter
+    from reldl.connectors.write_file import check_output
 
     with running(as_json, quiet) as out:
         if output:
-            check_table_path(output)
-        frame = load(model).predict(
-            source, at, entity or None, data_end=data_end, max_staleness=max_staleness, device=device, threads=threads
+            check_output(output, source)
+        if to_table is None and (to_url is not None or if_exists is not None):
+            raise SourceError("--to-url and --if-exists are about a table. Name it with --to-table.")
+        writer = None if to_table is None else TableWriter.checked(to_table, source, to_url, if_exists or "fail")
+
+        from reldl.commands.saved_model import open_model
+
+        trained = open_model(model, schema, tables, exclude)
+        frame = trained.predict(
+            source,
+            at,
+            entity or None,
+            data_end=data_end,
+            max_staleness=max_staleness,
+            seed=seed,
+            device=device,
+            threads=threads,
         )
-        content: dict[str, Any] = {"rows": len(frame)}
+        content: dict[str, Any] = {"rows": len(frame), "model_id": trained.id}
+        written = []
         if output:
             write_table(frame, output)
-            out.result({**content, "output": str(output)}, f"Wrote {len(frame):,} predictions to {output}.")
+            content["output"] = str(output)
+            written.append(str(output))
+        if writer:
+            keys = frame.attrs["keys"]
+            writer.write([frame], trained.id, keys, within=list(keys) if entity else ())
+            content["table"] = writer.table
+            written.append(f"the table {writer.table} of {writer.target}")
+        if written:
+            out.result(content, f"Wrote {len(frame):,} predictions to {' and to '.join(written)}.")
             return
         if as_json:
             content["predictions"] = json.loads(frame.to_json(orient="records", date_format="iso", double_precision=15))

@@ -12,6 +12,7 @@ from reldl.connectors.connect import connect_for_model
 from reldl.connectors.dispatch import SourceLike
 from reldl.database.clock import TimeLike
 from reldl.database.database import Database
+from reldl.database.implied import origins
 from reldl.evaluation.baselines import baselines
 from reldl.evaluation.scorecard import Scorecard
 from reldl.models import requests
@@ -62,6 +63,7 @@ class Model:
         *,
         data_end: TimeLike | None = None,
         max_staleness: str | int | None = None,
+        seed: int | None = None,
         device: str = "auto",
         threads: int | None = None,
     ) -> pd.DataFrame:
@@ -73,8 +75,9 @@ class Model:
             entities: Keys to predict for; tuples for a composite key. By default, all that pass the task's WHERE.
             data_end: Where the data is complete up to, if not at its last row.
             max_staleness: Fail if the data ends longer ago than this, such as "2 days".
+            seed: For a model that draws random numbers as it predicts. By default, the seed that it was trained with.
         """
-        resources, target = Resources(self._description.seed, device, threads), self._description.target
+        resources, target = self._resources(seed, device, threads), self._description.target
         with collecting():
             problem = self._bind(source, threads)
             task = problem.task
@@ -86,7 +89,12 @@ class Model:
             elif task.horizon and time < self._description.labels_until:
                 note(f"The model has learned from later labels, up to {show(task, self._description.labels_until)}.")
             predictions = target.bound(self._learner.predict(problem, examples, resources))
-        return example_frame(task, examples, target.columns(predictions))
+        frame = example_frame(task, examples, target.columns(predictions))
+        # Which of the source's columns each key column holds, so that a table of predictions can take its type.
+        table = origin.table if (origin := origins(task.db).get(task.entity)) else task.entity
+        key = task.db.schema.tables[task.entity].primary_key
+        frame.attrs["keys"] = {name: (table, column) for name, column in zip(frame.columns, key, strict=False)}
+        return frame
 
     def evaluate(
         self,
@@ -94,6 +102,7 @@ class Model:
         at: TimeLike | Iterable[TimeLike] | None = None,
         *,
         data_end: TimeLike | None = None,
+        seed: int | None = None,
         device: str = "auto",
         threads: int | None = None,
     ) -> dict[str, Any]:
@@ -102,7 +111,7 @@ class Model:
         By default it takes every cutoff that comes after the labels the model learned from.
         """
         described = self._description
-        resources, target = Resources(described.seed, device, threads), described.target
+        resources, target = self._resources(seed, device, threads), described.target
         with collecting():
             problem = self._bind(source, threads)
             task = problem.task
@@ -120,6 +129,9 @@ class Model:
     def save(self, path: str | Path) -> None:
         """Write the model as a folder, whole or not at all. An earlier model there is replaced."""
         write_folder(path, self._description, *self._learner.dump(), writer=f"reldl {__version__}")
+
+    def _resources(self, seed: int | None, device: str, threads: int | None) -> Resources:
+        return Resources(self._description.seed if seed is None else seed, device, threads)
 
     def _bind(self, source: SourceLike, threads: int | None) -> Problem:
         """A `Database` never changes, so the graph of the last one is kept for the next call."""

@@ -1,0 +1,113 @@
+"""Finds and opens the database that a table is written to. Errors from here carry no password."""
+
+import os
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import unquote
+
+import duckdb
+import sqlalchemy as sa
+
+from reldl.connectors.server import parse_url
+from reldl.connectors.write_dialects import LOCK_SECONDS, Dialect, DuckDB, MariaDB, PostgreSQL, SQLite
+from reldl.errors import SourceError
+
+_SERVERS: dict[str, tuple[str, type[Dialect]]] = {
+    "postgresql": ("postgresql+psycopg", PostgreSQL),
+    "mysql": ("mysql+pymysql", MariaDB),
+    "mariadb": ("mysql+pymysql", MariaDB),
+}
+_NEW_FILES = {".db": "sqlite", ".sqlite": "sqlite", ".sqlite3": "sqlite", ".duckdb": "duckdb"}
+KINDS = "a SQLite or DuckDB file, or a PostgreSQL, MySQL or MariaDB URL"
+
+
+@dataclass(frozen=True)
+class Target:
+    kind: str
+    path: Path | None = None
+    url: sa.URL | None = field(default=None, repr=False)
+
+    def __str__(self) -> str:
+        """Options after the `?` can hold secrets under any name, so the address is shown without them."""
+        return self.url.set(query={}).render_as_string(hide_password=True) if self.url else str(self.path)
+
+    @property
+    def is_new(self) -> bool:
+        return self.path is not None and not self.path.exists()
+
+    @contextmanager
+    def opened(self, failure: str) -> Iterator[Dialect]:
+        """`failure` is the message for an error of the database's, with {cause} for its words."""
+        errors: tuple[type[Exception], ...] = (sqlite3.Error, duckdb.Error, sa.exc.SQLAlchemyError, OverflowError)
+        try:
+            if self.url:
+                driver, dialect = _SERVERS[self.kind]
+                try:
+                    engine = sa.create_engine(self.url.set(drivername=driver), poolclass=sa.NullPool)
+                    arguments, options = engine.dialect.create_connect_args(engine.url)
+                    server = engine.dialect.connect(*arguments, **options)
+                except Exception as error:  # An option in the URL can make a driver raise anything.
+                    raise SourceError(f"Cannot connect to {self}: {self._cause(error)}") from None
+                errors += (engine.dialect.loaded_dbapi.Error,)
+                with closing(server):
+                    engine.dialect.set_isolation_level(server, "AUTOCOMMIT")
+                    yield dialect(server.cursor())
+            elif self.kind == "sqlite":
+                with closing(sqlite3.connect(str(self.path), timeout=LOCK_SECONDS, isolation_level=None)) as file:
+                    yield SQLite(file.cursor())
+            else:
+                with duckdb.connect(str(self.path)) as duck:
+                    duck.execute("SET enable_progress_bar = false")
+                    yield DuckDB(duck)
+        except errors as error:
+            raise SourceError(failure.replace("{cause}", self._cause(error))) from None
+
+    def _cause(self, error: Exception) -> str:
+        cause = str(error)
+        if self.url:
+            options = self.url.normalized_query.items()
+            secrets = [v for key, values in options for v in values if re.search("(?i)pass|pwd|secret|token", key)]
+            for secret in filter(None, [self.url.password, *secrets]):
+                cause = cause.replace(str(secret), "***")
+        return " ".join(cause.split()).rstrip(".")
+
+
+def find_target(address: str, *, may_create: bool = False) -> Target | None:
+    """The database at a URL, a path or `env:NAME`. None if it is not of a kind that takes tables."""
+    address, kind = expand(address), None
+    if "://" in address:
+        url = parse_url(address)
+        kind, name = url.get_backend_name(), url.database or ""
+        if kind in _SERVERS:
+            return Target(kind, url=url)
+        if kind not in ("sqlite", "duckdb") or not name or ":memory:" in name or url.query.get("mode") == "memory":
+            return None
+        address = unquote(name.removeprefix("file:")) if "uri" in url.query else name
+    try:
+        path = Path(address).expanduser().absolute()
+        if not path.exists():
+            # What looks like part of a mistyped URL may hold a password, and must not become a file's name.
+            kind = kind or (None if re.search("[@=]", address) else _NEW_FILES.get(path.suffix.lower()))
+            return Target(kind, path) if kind and may_create else None
+        with path.open("rb") as file:
+            start = file.read(16)
+    except (OSError, RuntimeError):
+        return None
+    if start == b"SQLite format 3\0" or (not start and (kind or _NEW_FILES.get(path.suffix.lower())) == "sqlite"):
+        return Target("sqlite", path)
+    return Target("duckdb", path) if start[8:12] == b"DUCK" and path.suffix.lower() not in (".csv", ".tsv") else None
+
+
+def expand(address: str) -> str:
+    """What `env:NAME` stands for."""
+    if not address.startswith("env:"):
+        return address
+    if not (name := address.removeprefix("env:")).isidentifier():
+        raise SourceError("Write env:NAME with the name of an environment variable, not its value.")
+    if not (value := os.environ.get(name, "").strip()):
+        raise SourceError(f"The environment variable {name!r} is not set. Set it to a database URL or a path.")
+    return value
