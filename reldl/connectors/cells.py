@@ -5,7 +5,7 @@ as UTC after one with. So it gets only values of one kind, and a real mixture be
 """
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -19,45 +19,42 @@ BATCH_ROWS = 20_000
 _BYTES = (bytes, bytearray, memoryview)
 _LISTS = (list, tuple, set, frozenset, np.ndarray)
 _KINDS = (str, bool | np.bool_, int | float | np.number, Decimal, datetime, date, timedelta, np.datetime64, _LISTS)
-_UNFIT = (pa.ArrowException, OverflowError, TypeError, ValueError)
+UNFIT = (pa.ArrowException, OverflowError, TypeError, ValueError)
 
 
-def from_rows(fetch: Callable[[int], Sequence[Sequence[Any]]], columns: Sequence[str]) -> pa.Table:
-    """Drain a cursor's `fetchmany`, holding one batch of Python objects at a time."""
-    chunks: list[list[pa.Array]] = [[] for _ in columns]
+def from_rows(fetch: Callable[[int], Sequence[Sequence[Any]]], columns: Sequence[str]) -> Iterator[pa.Table]:
+    """Drain a cursor's `fetchmany`. Each batch has the types of its own values."""
     while rows := fetch(BATCH_ROWS):
-        for parts, values in zip(chunks, zip(*rows, strict=True), strict=True):
-            parts.append(from_values(values))
-    return pa.table([_joined(parts) for parts in chunks], names=list(columns))
+        yield pa.table([from_values(values) for values in zip(*rows, strict=True)], names=list(columns))
 
 
 def from_values(values: Sequence[Any]) -> pa.Array:
     """One column. None is null."""
     types = set(map(type, values)) - {type(None)}
     if any(issubclass(found, _BYTES) for found in types):
-        return pa.array([v if v is None or isinstance(v, _BYTES) else _text(v).encode() for v in values], pa.binary())
+        return pa.array([v if v is None or isinstance(v, _BYTES) else as_text(v).encode() for v in values], pa.binary())
     kinds = {next((kind for kind in _KINDS if issubclass(found, kind)), None) for found in types}
     mixed_zones = kinds == {datetime} and len({v.tzinfo is None for v in values if v is not None}) > 1
     if len(kinds) <= 1 and None not in kinds and not mixed_zones:
         if kinds == {_LISTS}:
             return _lists(values)
-        with suppress(*_UNFIT):
+        with suppress(*UNFIT):
             return pa.array(values)
         if types == {int}:
-            with suppress(*_UNFIT):
+            with suppress(*UNFIT):
                 return pa.array(values, pa.uint64())
-    return pa.array([None if value is None else _text(value) for value in values], pa.string())
+    return pa.array([None if value is None else as_text(value) for value in values], pa.string())
 
 
 def _lists(values: Sequence[Any]) -> pa.Array:
     lists = [sorted(value, key=str) if isinstance(value, set | frozenset) else value for value in values]
-    with suppress(*_UNFIT):
+    with suppress(*UNFIT):
         return pa.array(lists)
-    texts = [None if items is None else [None if item is None else _text(item) for item in items] for items in lists]
+    texts = [None if items is None else [None if item is None else as_text(item) for item in items] for items in lists]
     return pa.array(texts, pa.list_(pa.string()))
 
 
-def _text(value: Any) -> str:
+def as_text(value: Any) -> str:
     match value:
         case bool():
             return str(value).lower()
@@ -68,23 +65,3 @@ def _text(value: Any) -> str:
         case time():
             return value.isoformat()
     return str(value)
-
-
-def _joined(parts: Sequence[pa.Array]) -> pa.ChunkedArray:
-    """Batches of one column, whose type may have changed on the way, in a type that holds them all."""
-    types = {part.type for part in parts} - {pa.null()}
-    if len(types) <= 1 or pa.binary() in types:
-        common = pa.binary() if len(types) > 1 else next(iter(types), pa.null())
-        parts = [part if part.type == common else _recast(part, common) for part in parts]
-        return pa.chunked_array(parts, common)
-    with suppress(*_UNFIT):
-        schemas = [pa.schema({"values": found}) for found in types]
-        common = pa.unify_schemas(schemas, promote_options="permissive").field(0).type
-        return pa.chunked_array([part.cast(common) for part in parts], common)
-    return pa.chunked_array([_recast(part, pa.string()) for part in parts], pa.string())
-
-
-def _recast(part: pa.Array, wanted: pa.DataType) -> pa.Array:
-    if part.type == pa.null():
-        return pa.nulls(len(part), wanted)
-    return pa.array([None if value is None else _text(value) for value in part.to_pylist()], wanted)

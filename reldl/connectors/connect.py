@@ -4,17 +4,13 @@ from collections.abc import Iterable
 
 from reldl.connectors.dispatch import SourceLike, open_source
 from reldl.connectors.keys import declared_schema, given_schema
+from reldl.connectors.load import load
 from reldl.connectors.lost_times import leave_undated, lost_times
-from reldl.connectors.selection import Selection, select, select_for_model
-from reldl.connectors.source import Source
-from reldl.connectors.usable import usable
+from reldl.connectors.selection import select, select_for_model
 from reldl.database.database import Database
 from reldl.database.inference.infer import infer_schema
-from reldl.database.store import Store
-from reldl.errors import SourceError
-from reldl.notes import note
 from reldl.schemas.file import SchemaLike, read_schema
-from reldl.schemas.schema import Schema, Table
+from reldl.schemas.schema import Schema
 
 
 def connect(
@@ -45,7 +41,7 @@ def connect(
     with open_source(source) as opened:
         selection = select(opened, given, tables, exclude)
         lost = {} if given and given.complete else lost_times(opened, selection, given or Schema())
-        store = _load(opened, selection, given, threads)
+        store = load(opened, selection, given, threads)
     declared = Schema() if given and given.complete else declared_schema(store, selection, given)
     full, reasons = infer_schema(store, declared, given and given_schema(selection, given))
     full, corrected = leave_undated(full, lost, declared, given or Schema())
@@ -58,28 +54,5 @@ def connect_for_model(source: SourceLike, schema: Schema, threads: int | None = 
         selection = select_for_model(opened, schema)
         if isinstance(source, Database):
             return source.with_schema(schema)
-        store = _load(opened, selection, schema, threads)
+        store = load(opened, selection, schema, threads)
     return Database(store, schema)
-
-
-def _load(source: Source, selection: Selection, given: Schema | None, threads: int | None) -> Store:
-    """Fill a store, and take the columns that prove unusable out of the selection."""
-    if threads is not None and threads < 1:
-        raise SourceError(f"threads must be at least 1, not {threads}.")
-    store = Store(threads)
-    for name, columns in list(selection.columns.items()):
-        stated = given.tables.get(name, Table()) if given else Table()
-        keys = stated.key_columns | selection.listings[name].declared.key_columns
-        data, skipped = usable(source.read(name, columns), keys)
-        for column, content in skipped.items():
-            if column in stated.columns:
-                raise SourceError(f"The schema needs {name}.{column}, but it holds {content}, which reldl cannot use.")
-            note(f"Skipped {name}.{column}: it holds {content}, which reldl cannot use.")
-        if data.num_columns:
-            selection.columns[name] = data.column_names
-            store.add(name, data)
-        else:
-            del selection.columns[name]
-    if not store.types:
-        raise SourceError("The source has no column that reldl can use.")
-    return store

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-import pyarrow as pa
-
+from reldl.connectors.batches import STORE_ROWS, Rows
 from reldl.connectors.source import Listing, Source
 from reldl.database.database import Database
 from reldl.database.sql import quote_all
@@ -19,5 +18,8 @@ class Connected(Source):
         everything_stated = described.replace(**dict(described))
         return Listing(list(described.columns), everything_stated)
 
-    def read(self, table: str, columns: Sequence[str]) -> pa.Table:
-        return self._db.store.arrow(f"SELECT {quote_all(columns)} FROM {self._db.store.table(table)}")
+    def read(self, table: str, columns: Sequence[str]) -> Rows:
+        store = self._db.store
+        return store.connection.sql(f"SELECT {quote_all(columns)} FROM {store.table(table)}").to_arrow_reader(
+            STORE_ROWS
+        )

@@ -23,7 +23,7 @@ from reldl.errors import SourceError
 SourceLike = str | os.PathLike[str] | sa.URL | sa.Engine | Mapping[str, Any] | Database
 Opened = AbstractContextManager[Source]
 
-_KINDS = "a database URL, a SQLite or DuckDB file, or a CSV, TSV or Parquet file or a folder of them"
+_KINDS = "a database URL, a SQLite or DuckDB file, or a CSV, TSV, xlsx or Parquet file or a folder of them"
 
 
 def open_source(source: SourceLike) -> Opened:
@@ -51,6 +51,8 @@ def open_source(source: SourceLike) -> Opened:
 
 
 def _open_variable(name: str) -> Opened:
+    if not name.isidentifier() and name not in os.environ:  # Perhaps the value itself, password and all.
+        raise SourceError("env: takes the name of an environment variable, as in env:DATABASE_URL, with no $.")
     if not (value := os.environ.get(name, "").strip()):
         raise SourceError(f"The environment variable {name!r} is not set. Set it to a database URL or a path.")
     if "://" in value:
@@ -90,5 +92,5 @@ def _open_path(path: Path) -> Opened:
     if start[8:12] == b"DUCK" and extension(path) not in (".csv", ".tsv"):
         return open_duckdb(path)
     if extension(path):
-        return nullcontext(Files({table_name(path): path}))
+        return nullcontext(Files({table_name(path): path}, alone=True))
     raise SourceError(f"{path} is {'not a kind of file that reldl reads' if start else 'empty'}. A source is {_KINDS}.")

@@ -7,6 +7,7 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
+from reldl.connectors.batches import STORE_ROWS, Rows
 from reldl.connectors.source import Listing, Source, date_columns, declared_keys, respell
 from reldl.database.sql import literal, quote, quote_all
 from reldl.errors import SourceError
@@ -65,8 +66,14 @@ class DuckDB(Source):
                 foreign_keys.append(ForeignKey(columns=tuple(columns), table=parent, references=references))
         return Listing(fields.names, declared_keys(primary_key, foreign_keys), date_columns(fields))
 
-    def read(self, table: str, columns: Sequence[str]) -> pa.Table:
-        return self._connection.sql(f"SELECT {quote_all(columns)} FROM {self._sql_name(table)}").to_arrow_table()
+    def read(self, table: str, columns: Sequence[str]) -> Rows:
+        found = self._connection.sql(f"SELECT {quote_all(columns)} FROM {self._sql_name(table)}")
+        reader = found.to_arrow_reader(STORE_ROWS)
+        yield reader.schema.empty_table()
+        try:
+            yield from reader
+        except OSError as error:  # How Arrow passes on an error of DuckDB's.
+            raise SourceError(f"Cannot read {table!r} from the DuckDB file: {error}") from error
 
     def _fields(self, table: str) -> pa.Schema:
         return self._connection.sql(f"FROM {self._sql_name(table)} LIMIT 0").to_arrow_table().schema

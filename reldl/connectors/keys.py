@@ -15,7 +15,14 @@ TIME_SETTINGS = {"time_column", "time_from", "valid_from", "static"}
 def declared_schema(store: Store, selection: Selection, given: Schema | None) -> Schema:
     """What the source states about the tables read, without the keys that cannot hold."""
     stated = given.tables if given else {}
-    primary_keys = _primary_keys(selection, stated)
+    likely = {
+        name: key
+        for name in selection.columns
+        if (key := selection.listings[name].likely_key)
+        and not selection.leaves_out(name, key)
+        and not _repeats(store, name, key)
+    }
+    primary_keys = {name: key or likely.get(name, ()) for name, key in _primary_keys(selection, stated).items()}
     tables = {}
     for name in selection.columns:
         listing = selection.listings[name]
@@ -23,6 +30,8 @@ def declared_schema(store: Store, selection: Selection, given: Schema | None) ->
         if name in stated:
             own = stated[name]
             table = _without(table, own.model_fields_set & TIME_SETTINGS if own.may_hold_future else TIME_SETTINGS)
+        if name in likely:
+            table = table.replace(primary_key=likely[name])
         if table.foreign_keys:
             keys = [_checked(store, selection, name, key, primary_keys) for key in table.foreign_keys]
             table = table.replace(foreign_keys=tuple(key for key in keys if key))

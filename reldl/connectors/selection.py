@@ -35,10 +35,10 @@ def select(source: Source, given: Schema | None, tables: Names, exclude: Names) 
     known = list(dict.fromkeys([*selection.offered, *stated]))
     if not selection.offered:
         raise SourceError("The source has no tables.")
-    excluded = {_find_exclusion(source, known, name) for name in _split(exclude, known)}
+    excluded = {_find_exclusion(source, known, name) for name in _expand(source, _split(exclude, known), known)}
 
     if tables is not None:
-        wanted = [_find_table(name, known) for name in _split(tables, known)]
+        wanted = [_find_table(name, known) for name in _expand(source, _split(tables, known), known)]
     elif complete:
         wanted = list(stated)
     else:
@@ -51,7 +51,8 @@ def select(source: Source, given: Schema | None, tables: Names, exclude: Names) 
             raise SchemaError(f"The schema is complete and does not list the table {name!r}. Add it there.")
         listing = selection.listings[name] = _describe(source, name)
         if is_output(listing.columns):
-            leave_out(name, needed=tables is not None or name in stated or len(known) == 1)
+            named = [respell(asked, known) for asked in _split(tables, known)]
+            leave_out(name, needed=name in named or name in stated or len(known) == 1)
             continue
         for column in stated[name].columns if name in stated else ():
             if column not in listing.columns:
@@ -100,6 +101,15 @@ def _split(names: Names, known: Sequence[str]) -> list[str]:
     if not isinstance(names, str):
         return [str(name) for name in names or ()]
     return [names] if names in known else [name.strip() for name in names.split(",") if name.strip()]
+
+
+def _expand(source: Source, names: Iterable[str], known: Sequence[str]) -> list[str]:
+    """`schema.*` is every table of that schema."""
+    found = []
+    for name in names:
+        is_pattern = name.endswith(".*") and name not in known
+        found += [t for t in source.tables if is_pattern and t.lower().startswith(name[:-1].lower())] or [name]
+    return found
 
 
 def _find_table(name: str, known: Sequence[str]) -> str:

@@ -1,12 +1,15 @@
 """What every connector offers: a list of tables, a description of one, and its rows as Arrow."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pyarrow as pa
 
+from reldl.connectors.batches import Rows
 from reldl.schemas.schema import ForeignKey, Table
+
+BINARY = "binary data"
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,10 @@ class Listing:
     """Only what the source states. Whatever is unset is left to inference."""
     dates: Sequence[str] = ()
     """The columns whose declared type is a date or a timestamp."""
+    unusable: Mapping[str, str] = field(default_factory=dict)
+    """What each column holds that is not worth reading. One that holds BINARY is still read if it is a key."""
+    likely_key: tuple[str, ...] = ()
+    """A primary key that the source enforces only in part. It stands if the rows bear it out."""
 
 
 class Source(ABC):
@@ -30,8 +37,11 @@ class Source(ABC):
     @abstractmethod
     def describe(self, table: str) -> Listing: ...
 
+    def reserve(self, columns: Mapping[str, Sequence[str]]) -> None:  # noqa: B027 (only servers need it)
+        """Called once with all that will be read, so that a server refuses early and no table is emptied meanwhile."""
+
     @abstractmethod
-    def read(self, table: str, columns: Sequence[str]) -> pa.Table:
+    def read(self, table: str, columns: Sequence[str]) -> Rows:
         """Every row of some columns, in the order given."""
 
 

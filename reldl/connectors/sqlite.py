@@ -7,11 +7,11 @@ from itertools import groupby
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from reldl.connectors.cells import from_rows
+from reldl.connectors.batches import Rows, settled
 from reldl.connectors.source import Listing, Source, declared_keys, respell
-from reldl.database.sql import quote
+from reldl.connectors.sqlite_rows import read_rows
+from reldl.database.sql import literal, quote
 from reldl.errors import SourceError
 from reldl.schemas.schema import ForeignKey
 
@@ -23,14 +23,13 @@ _BY_DECLARED_WORD = {
     **dict.fromkeys(("REAL", "FLOA", "DOUB", "NUM", "DEC"), pa.float64()),
     "BLOB": pa.binary(),
 }
-_TRUE, _FALSE = ["1", "t", "true"], ["0", "f", "false"]
+_TRUTHS = {"1": 1, "t": 1, "true": 1, "0": 0, "f": 0, "false": 0}
 
 
 @contextmanager
 def open_sqlite(path: Path) -> Iterator[Source]:
     try:
         with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as connection:
-            connection.execute("BEGIN")  # One snapshot, so that the tables agree while another program writes.
             yield SQLite(connection)
     except sqlite3.Error as error:
         raise SourceError(f"Cannot read the SQLite file {path}: {error}.") from error
@@ -39,25 +38,48 @@ def open_sqlite(path: Path) -> Iterator[Source]:
 class SQLite(Source):
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
+        if not connection.in_transaction:
+            connection.execute("BEGIN")  # One snapshot, so that the tables agree while another program writes.
         found = connection.execute(
-            r"""SELECT name, type FROM pragma_table_list
+            r"""SELECT name, type, wr FROM pragma_table_list
             WHERE schema = 'main' AND name NOT LIKE 'sqlite\_%' ESCAPE '\' ORDER BY name"""
         ).fetchall()
-        self.tables = [name for name, kind in found if kind == "table"]
-        self.views = [name for name, kind in found if kind in ("view", "virtual")]
+        self.tables = [name for name, kind, _ in found if kind == "table"]
+        self._with_rowid = {name for name, kind, without in found if kind == "table" and not without}
+        self.views = [name for name, kind, _ in found if kind in ("view", "virtual")]
 
     def describe(self, table: str) -> Listing:
         types = self._types(table)
         keys = declared_keys(self._primary_key(table), self._foreign_keys(table))
         return Listing(list(types), keys, [name for name, kind in types.items() if pa.types.is_timestamp(kind)])
 
-    def read(self, table: str, columns: Sequence[str]) -> pa.Table:
-        types = self._types(table)
+    def read(self, table: str, columns: Sequence[str]) -> Rows:
+        types, target = self._types(table), f"main.{quote(table)}"
+        selected = {name: self._value(target, quote(name), types[name]) for name in columns}
+        free = {"rowid", "_rowid_", "oid"} - set(map(str.lower, types)) if table in self._with_rowid else set()
+        loose = read_rows(
+            self._connection, target, {n: sql for n, (sql, _) in selected.items()}, min(free, default=None)
+        )
+        # Values decide a column's type. The declaration settles only what they cannot: no values, or booleans.
+        for batch in settled(loose, pa.schema({name: types[name] for name in columns})):
+            found = {
+                name: batch[name].cast(pa.bool_()) if flag else batch[name] for name, (_, flag) in selected.items()
+            }
+            yield pa.table(found)
+
+    def _value(self, target: str, column: str, declared: pa.DataType) -> tuple[str, bool]:
+        """What to select for a column, and whether it is a boolean."""
+        if declared == pa.string():
+            return column, False
         # Importing a CSV file into SQLite leaves '' wherever a number or a date was missing.
-        selected = [quote(c) if types[c] == pa.string() else f"nullif({quote(c)}, '')" for c in columns]
-        cursor = self._connection.execute(f"SELECT {', '.join(selected)} FROM main.{quote(table)}")
-        data = from_rows(cursor.fetchmany, columns)
-        return pa.table({name: _as_declared(data[name], types[name]) for name in columns})
+        value = f"nullif({column}, '')"
+        if declared == pa.bool_():
+            words = " ".join(f"WHEN {literal(word)} THEN {truth}" for word, truth in _TRUTHS.items())
+            flag = f"CASE WHEN {column} IN (0, 1) THEN {column} = 1 ELSE CASE lower({column}) {words} END END"
+            other = f"SELECT 1 FROM {target} WHERE {value} IS NOT NULL AND ({flag}) IS NULL LIMIT 1"
+            if not self._connection.execute(other).fetchall():
+                return flag, True
+        return value, False
 
     def _types(self, table: str) -> dict[str, pa.DataType]:
         """What each column is meant to hold."""
@@ -82,15 +104,3 @@ class SQLite(Source):
             parent = respell(parents[0], [*self.tables, *self.views])
             references = [respell(name, self._types(parent)) for name in theirs if name] or self._primary_key(parent)
             yield ForeignKey(columns=own, table=parent, references=tuple(references))
-
-
-def _as_declared(column: pa.ChunkedArray, declared: pa.DataType) -> pa.ChunkedArray:
-    """Values decide a column's type. The declaration settles only what they cannot: no values, or booleans."""
-    if column.type == pa.null():
-        return column.cast(declared)
-    if declared == pa.bool_() and column.type != pa.binary():
-        words = pc.utf8_lower(column.cast(pa.string()))
-        position = pc.index_in(words, pa.array(_TRUE + _FALSE))
-        if position.null_count == column.null_count:
-            return pc.less(position, len(_TRUE))
-    return column

@@ -6,6 +6,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
+from reldl.connectors.source import BINARY
+
 _TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
@@ -16,7 +18,7 @@ def usable(data: pa.Table, keys: Collection[str]) -> tuple[pa.Table, dict[str, s
         if name in keys and _is_binary(column.type):
             column = pa.chunked_array([[None if v is None else v.hex() for v in column.to_pylist()]], pa.string())
         if (plain := _plain(column)) is None:
-            skipped[name] = "binary data" if _is_binary(column.type) else f"values of type {column.type}"
+            skipped[name] = BINARY if _is_binary(column.type) else f"values of type {column.type}"
         else:
             kept[name] = plain
     return pa.table(kept), skipped

@@ -1,7 +1,7 @@
 """A source's tables as they arrived, in one DuckDB database."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import count
 from typing import Any
 
@@ -12,6 +12,8 @@ from reldl.database.sql import quote
 from reldl.errors import SourceError
 
 RESERVED_PREFIX = "_reldl_"
+COMPRESS_BYTES = 128_000_000
+"""A table is compressed each time that it has grown by this much. Smaller ones are not worth the time."""
 
 
 class Store:
@@ -21,19 +23,27 @@ class Store:
         self._spill = tempfile.TemporaryDirectory(prefix="reldl-")
         config: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": self._spill.name}
         self.connection = duckdb.connect(config=config | ({"threads": threads} if threads else {}))
-        self.connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false; CREATE SCHEMA raw")
+        self.connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+        self.connection.execute("ATTACH ':memory:' AS raw (COMPRESS)")
         self.types: dict[str, dict[str, str]] = {}
         """The DuckDB type of each column of each table."""
         self._numbers = count(1)
 
-    def add(self, name: str, data: pa.Table | pa.RecordBatchReader) -> None:
+    def add(self, name: str, data: pa.Table | Iterable[pa.Table]) -> None:
+        """Store a table, whole or from one or more batches of the same types."""
         _check_names([*self.types, name], "Two tables")
-        _check_names(data.schema.names, f"Two columns of {name!r}")
-        self.connection.register("incoming", data)
-        try:
-            self.connection.execute(f"CREATE TABLE {self.table(name)} AS FROM incoming")
-        finally:
-            self.connection.unregister("incoming")
+        statement, uncompressed = f"CREATE TABLE {self.table(name)} AS FROM incoming", 0
+        for batch in [data] if isinstance(data, pa.Table) else data:
+            _check_names(batch.schema.names, f"Two columns of {name!r}")
+            self.connection.register("incoming", batch)
+            try:
+                self.connection.execute(statement)
+            finally:
+                self.connection.unregister("incoming")
+            statement = f"INSERT INTO {self.table(name)} FROM incoming"
+            if (uncompressed := uncompressed + batch.nbytes) >= COMPRESS_BYTES:
+                self.connection.execute("CHECKPOINT raw")
+                uncompressed = 0
         self.types[name] = {row[0]: row[1] for row in self.rows(f"DESCRIBE {self.table(name)}")}
 
     def table(self, name: str) -> str:

@@ -14,6 +14,7 @@ import yaml
 
 import reldl
 from reldl.database.sql import quote
+from tests import servers
 
 BIG = 2**62 + 1
 ODD = 'a "b".c %d :e'
@@ -129,5 +130,34 @@ def connected(folder):
     return reldl.connect(sqlite_file(folder))
 
 
-DECLARING = [sqlite_file, sqlite_url, sqlite_engine, duckdb_file, relbench_folder, connected]
+def on_server(url, ddl=DDL):
+    servers.run(url, *filter(str.strip, ddl.split(";")))
+    with servers.engine(url).begin() as connection:
+        for name, columns in SHOP.items():
+            marks = ", ".join(["%s"] * len(columns))
+            target = connection.dialect.identifier_preparer.quote(name)
+            connection.exec_driver_sql(
+                f"INSERT INTO {target} VALUES ({marks})", list(zip(*columns.values(), strict=True))
+            )
+    return url
+
+
+def postgres_server(url):
+    return on_server(url)
+
+
+def postgres_engine(url):
+    return servers.engine(on_server(url), isolation_level="AUTOCOMMIT")
+
+
+def mariadb_server(url):
+    ddl = (
+        DDL.replace("TIMESTAMP", "DATETIME(6)").replace(quote(ODD), "ODD").replace('"', "`").replace("ODD", f"`{ODD}`")
+    )
+    return on_server(url, ddl).replace("mariadb://", "mysql://")
+
+
+SERVERS = {postgres_server: "postgres", postgres_engine: "postgres", mariadb_server: "mariadb"}
+"""These take the URL of an empty database on the fixture named, in place of a folder."""
+DECLARING = [*SERVERS, sqlite_file, sqlite_url, sqlite_engine, duckdb_file, relbench_folder, connected]
 EVERY = [*DECLARING, arrow_tables, frames, parquet_folder, csv_folder, tsv_folder]

@@ -1,14 +1,16 @@
 """What holds for every connector: the same database in, the same tables, values and keys out."""
 
+import pyarrow as pa
 import pytest
 
 from reldl import ReldlError, connect
+from reldl.connectors.batches import batches
 from reldl.connectors.connect import connect_for_model
-from reldl.connectors.server import Server
+from reldl.connectors.general import Server
 from reldl.connectors.sqlite import open_sqlite
 from reldl.notes import collecting
 from reldl.schemas.file import read_schema, write_schema
-from tests.connectors.sources import DECLARING, EVERY, SHOP, links, raw, sqlite_engine
+from tests.connectors.sources import DECLARING, EVERY, SERVERS, SHOP, links, raw, sqlite_engine
 
 LINKS = {("orders", ("customer_id",), "customers"), ("order items", ("order_id",), "orders")}
 KEYS = {
@@ -26,7 +28,9 @@ def make(request):
 
 
 @pytest.fixture(scope="module")
-def source(make, tmp_path_factory):
+def source(make, tmp_path_factory, request):
+    if make in SERVERS:
+        return make(request.getfixturevalue(SERVERS[make]).new_database())
     return make(tmp_path_factory.mktemp("source"))
 
 
@@ -83,4 +87,5 @@ def test_the_general_sqlalchemy_path_agrees_with_the_sqlite_connector(tmp_path):
         assert general.tables == native.tables == sorted(SHOP)
         for name, columns in SHOP.items():
             assert general.describe(name) == native.describe(name)
-            assert general.read(name, list(columns)).to_pydict() == native.read(name, list(columns)).to_pydict()
+            one, other = (pa.concat_tables(batches(each.read(name, list(columns)))) for each in (general, native))
+            assert one.to_pydict() == other.to_pydict()

@@ -1,0 +1,76 @@
+"""A SQLite table's rows by the batch, at a fraction of the cost of a Python tuple for each.
+
+SQLite writes a batch of integers or texts as one JSON array, which Arrow parses. It would round floats there, so
+those, and whatever proves to be mixed, are handed over value by value.
+"""
+
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.json
+
+from reldl.connectors import cells
+
+_EXACT_IN_JSON = (pa.int64(), pa.string())
+
+
+def read_rows(
+    connection: sqlite3.Connection, target: str, selected: Mapping[str, str], rowid: str | None
+) -> Iterator[pa.Table]:
+    """`selected` has each column's SQL. `rowid` is that of the row id, which views and some tables lack."""
+    if rowid is None:
+        cursor = connection.execute(f"SELECT {', '.join(selected.values())} FROM {target}")
+        yield from cells.from_rows(cursor.fetchmany, list(selected))
+        return
+    values: list[list[Any]] = [[] for _ in selected]
+    for position, kept in enumerate(values):
+        connection.create_function(f"reldl_keep{position}", 1, kept.append)
+
+    def batch(first: int, last: int, expected: Sequence[pa.DataType]) -> list[pa.Array]:
+        parts = [
+            f"json_group_array({value})" if kind in _EXACT_IN_JSON else f"count(reldl_keep{position}({value}))"
+            for position, (value, kind) in enumerate(zip(selected.values(), expected, strict=True))
+        ]
+        try:
+            sql = f"SELECT {', '.join(parts)} FROM {target} WHERE {rowid} BETWEEN ? AND ?"
+            (row,) = connection.execute(sql, (first, last))
+            return [
+                _from_json(text, kind) if kind in _EXACT_IN_JSON else cells.from_values(kept)
+                for text, kind, kept in zip(row, expected, values, strict=True)
+            ]
+        finally:
+            for kept in values:
+                kept.clear()
+
+    expected = unknown = [pa.null()] * len(selected)
+    for first, last in _ranges(connection, target, rowid):
+        try:
+            arrays = batch(first, last, expected)
+        except (pa.ArrowInvalid, sqlite3.OperationalError, sqlite3.DataError):
+            arrays = batch(first, last, unknown)  # A column changed its kind. A real failure comes again.
+        expected = [array.type for array in arrays]
+        yield pa.table(arrays, names=list(selected))
+
+
+def _ranges(connection: sqlite3.Connection, target: str, rowid: str) -> Iterator[tuple[int, int]]:
+    """The row ids of each batch. The first batch is small, since it only has to show the types."""
+    following = f"SELECT {rowid} FROM {target} WHERE {rowid} >= ? ORDER BY {rowid} LIMIT 1 OFFSET ?"
+    start, size = connection.execute(following, (-(2**63), 0)).fetchone(), min(cells.BATCH_ROWS, 1000)
+    while start:
+        after = connection.execute(following, (start[0], size)).fetchone()
+        yield start[0], after[0] - 1 if after else 2**63 - 1
+        start, size = after, cells.BATCH_ROWS
+
+
+def _from_json(text: str, kind: pa.DataType) -> pa.Array:
+    """Raises ArrowInvalid on a value of another kind."""
+    line = f'{{"values":{text}}}'.encode()
+    found = pyarrow.json.read_json(
+        pa.BufferReader(line),
+        pyarrow.json.ReadOptions(use_threads=False, block_size=len(line) + 1),
+        pyarrow.json.ParseOptions(explicit_schema=pa.schema({"values": pa.list_(kind)})),
+    )
+    array = found.column(0).chunk(0).values
+    return pa.nulls(len(array)) if array.null_count == len(array) else array
