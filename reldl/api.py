@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from reldl.auditing.run import audit_task
 from reldl.connectors.connect import connect
 from reldl.connectors.dispatch import SourceLike
 from reldl.database.clock import TimeLike
@@ -37,6 +39,26 @@ def labels(
     with collecting():
         bound = bind_task(connect(db), task)
         return label_table(bound, at=at, val_at=val_at, test_at=test_at, every=every, data_end=data_end, seed=seed)
+
+
+def audit(
+    db: SourceLike,
+    task: TaskLike,
+    *,
+    val_at: TimeLike | None = None,
+    test_at: TimeLike | None = None,
+    every: str | int | None = None,
+    data_end: TimeLike | None = None,
+    seed: int = 0,
+) -> list[dict[str, Any]]:
+    """What may leak the future into a task: for each finding, its `table`, `column`, `severity`, `reason` and `fix`.
+
+    Given the same arguments, `fit` leaves out the columns whose severity is "error". docs/time.md lists the checks.
+    """
+    with collecting():
+        bound = bind_task(connect(db), task)
+        splits = make_splits(bound, val_at=val_at, test_at=test_at, every=every, data_end=data_end, seed=seed)
+        return [finding.to_dict() for finding in audit_task(bound, splits)]
 
 
 def fit(

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from reldl.auditing.finding import Severity
+from reldl.auditing.run import is_named, screen
 from reldl.database.implied import note_uncovered, without_implied
 from reldl.errors import ModelError
 from reldl.evaluation.baselines import baselines, constant
@@ -68,6 +70,9 @@ def fit_model(
         problem.graph.report_left_out()
         note_uncovered(task.db, task.entity)
         card = Scorecard(task=str(task), kind=str(task.kind), model=name, splits=describe_splits(task, splits))
+        findings = screen(task, splits, problem.graph)
+        card["left_out"] = [finding.subject for finding in findings if finding.severity is Severity.ERROR]
+        card["audit"] = [finding.to_dict() for finding in findings]
 
         start = time.monotonic()
         choosing = replace(resources, deadline=start + (resources.deadline - start) * CHOOSING_SHARE)
@@ -123,5 +128,7 @@ def _needed_schema(task: Task, graph: TemporalGraph) -> Schema:
         used |= {column.known_at for column in table.columns.values()}
         everything = not table.primary_key  # then the content orders the rows
         columns = {k: v for k, v in table.columns.items() if everything or k in used or named(k)}
+        leaking = {k for k in columns if (name, k) in graph.hidden - task.hidden and k not in used}
+        columns = {k: v for k, v in columns.items() if k not in leaking or is_named(task, k)}
         tables[name] = table.replace(columns=columns)
     return schema.replace(tables=tables, complete=True)

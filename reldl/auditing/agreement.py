@@ -1,0 +1,155 @@
+"""Ways to show that a column was computed from its row's events, and does not merely drive them.
+
+A plan that makes customers order more also agrees better with a long history than with a short one, so each test
+asks for something that a cause cannot do. Each returns its evidence as a clause, or None.
+"""
+
+import numpy as np
+from scipy.stats import rankdata
+
+from reldl.auditing import names
+from reldl.auditing.history import History, Total
+from reldl.auditing.scope import Flags, Floats, Values
+
+FEWEST = 15
+MAX_CLASSES = 12
+
+
+def equals_a_total(values: Values, history: History, everywhere: bool = False) -> str | None:
+    """It equals a count, a sum, a mean or the last event's time.
+
+    That can be seen before the data ends, in the rows that have been silent longest, since their totals are final.
+    With `everywhere`, it must hold for the others too.
+    """
+    x = values.numbers
+    if values.classes is not None:
+        return None
+    last = Total(f"the time of its last {history.table} row", history.last, history.last, history.first)
+    for total in [last] if values.is_date else [*history.sums, *history.means, last]:
+        timed = total is last
+        whole = np.all(np.nan_to_num(x) % 1 == 0) and np.any(total.now % 1 != 0)
+        tolerance = 1.0 if timed else 0.5 if whole else 0.006
+        rows = np.flatnonzero(np.isfinite(x) & (np.abs(total.now - total.first) > 2 * tolerance))
+        if not everywhere:
+            rows = rows[np.argsort(history.last[rows], kind="stable")[: max(len(rows) // 5, FEWEST)]]
+        if len(rows) < FEWEST:
+            continue
+        own, expected = x[rows], total.now[rows]
+        if timed:  # a date may be some days after it, and a number may count the days since
+            expected = expected if values.is_date else -expected
+            expected = expected + np.median(own - expected)
+        share, chance = (
+            np.mean(np.abs(candidate - expected) <= tolerance + 1e-6 * np.abs(expected) * (not timed))
+            for candidate in (own, np.random.default_rng(0).permutation(own))
+        )
+        beyond_chance = 1 - share <= 0.4 * (1 - chance) and (share - chance) * len(rows) >= 6
+        if share >= (0.95 if everywhere else 0.75) and beyond_chance:
+            return f"it {'follows' if timed else 'equals'} {total.name} in {share:.0%} of {len(rows):,} rows checked"
+    return None
+
+
+def follows_a_total(values: Values, history: History) -> str | None:
+    """It orders the rows as a total does, far better than the same total did earlier, and no worse than its rate.
+
+    A cause gains only what the longer history loses in noise, which is less than half of its disagreement.
+    """
+    rows = np.flatnonzero(np.isfinite(values.numbers) & (history.first <= history.cutoff))
+    x = values.numbers[rows]
+    distinct = len(np.unique(x))
+    if len(rows) < 60 or distinct < 2 or values.is_date or (values.classes and distinct > MAX_CLASSES):
+        return None
+    graded = distinct <= MAX_CLASSES
+    own = np.unique(x, return_inverse=True)[1] if graded else rankdata(x)
+    disagreement = _misordered if graded else _rank_distance
+    age = history.end - np.minimum(history.born, history.first)[rows] + 1
+    for total in history.sums:
+        if (now := disagreement(own, total.now[rows])) > (0.02 if graded else 0.1):
+            continue
+        earlier, rate = disagreement(own, total.earlier[rows]), disagreement(own, total.now[rows] / age)
+        gains = earlier >= max((5 if graded else 3.5) * now, 0.01) and now <= 1.1 * rate
+        if gains and (not graded or _classes_touch(own, total.now[rows])):
+            return (
+                f"it follows {total.name}, with an agreement of {1 - now:.3f} over the whole history and only "
+                f"{1 - earlier:.3f} at an earlier cutoff"
+            )
+    return None
+
+
+def marks_leavers(values: Values, history: History) -> str | None:
+    """Nearly all rows that fell silent for good have one value, and those that have it leave ever faster.
+
+    They must, if they are all to be gone when the data ends. A plan with high churn loses rows at a steady rate.
+    """
+    if len(history.gaps) < 50:
+        return None
+    usual, long = np.quantile(history.gaps, [0.8, 0.97])
+    gone, here = history.last < history.end - long, history.last > history.end - usual
+    if min(gone.sum(), here.sum()) < FEWEST:
+        return None
+    is_state = names.is_state(values.column or values.table)
+    for name, rows in values.frequent():
+        for verb, marked in (("is", rows), ("is not", ~rows)):
+            of_gone, of_here = marked[gone].mean(), marked[here].mean()
+            if is_state:
+                telling = of_gone >= 0.7 and of_gone - of_here >= 0.5
+            else:
+                telling = of_gone >= 0.85 and of_gone - of_here >= 0.5 and _leave_ever_faster(marked, history, usual)
+            if telling:
+                return (
+                    f"it {verb} {name} for {of_gone:.0%} of the rows whose {history.table} have stopped, and for "
+                    f"{of_here:.0%} of those still active"
+                )
+    return None
+
+
+def _leave_ever_faster(marked: Flags, history: History, window: float) -> bool:
+    """Compares the share of active rows that miss the next window, lately and in the first half of the history."""
+    start = float(np.quantile(history.time, 0.02))
+    window = max(window, (history.end - start) / 24)
+    edges = np.arange(history.end, start, -window)[::-1]
+    if len(edges) < 6:
+        return False
+    active = np.array([history.active(edge - window, edge) for edge in edges])
+    late = max(len(edges) // 6, 2)
+
+    def rise(group: Flags) -> tuple[float, float]:
+        at_risk = active[:-1, group].sum(axis=1)
+        lapsed = (active[:-1, group] & ~active[1:, group]).sum(axis=1)
+        parts = [slice(len(at_risk) // 2), slice(-late, None)]
+        (a, b), (m, n) = ([counts[part].sum() + 0.5 for part in parts] for counts in (lapsed, at_risk - lapsed))
+        return float(np.log(b / n) - np.log(a / m)), float(np.sqrt(1 / a + 1 / b + 1 / m + 1 / n))
+
+    (own, error), (others, _) = rise(marked), rise(~marked)
+    return own - max(others, 0) >= max(np.log(1.7), 3.5 * error)
+
+
+def _rank_distance(ranks: Floats, total: Floats) -> float:
+    """One minus the size of Spearman's correlation."""
+    return 1.0 if np.ptp(total) == 0 else float(1 - abs(np.corrcoef(ranks, rankdata(total))[0, 1]))
+
+
+def _grades(codes: Floats, total: Floats) -> list[Floats]:
+    """Each class's totals, sorted, from the lowest class to the highest."""
+    return sorted((np.sort(total[codes == code]) for code in np.unique(codes)), key=lambda part: part[len(part) // 2])
+
+
+def _misordered(codes: Floats, total: Floats) -> float:
+    """Of the pairs of rows from different classes, the share that the total puts in the wrong order."""
+    grades = _grades(codes, total)
+    wrong = pairs = 0.0
+    for i, upper in enumerate(grades[1:], 1):
+        lower = np.sort(np.concatenate(grades[:i]))
+        below = np.searchsorted(lower, upper).sum() + np.searchsorted(lower, upper, side="right").sum()
+        wrong, pairs = wrong + len(lower) * len(upper) - below / 2, pairs + len(lower) * len(upper)
+    return wrong / pairs
+
+
+def _classes_touch(codes: Floats, total: Floats) -> bool:
+    """Whether classes are cut out of one crowd. Classes that cause the total leave a valley between them."""
+    sizes = [len(grade) for grade in _grades(codes, total)]
+    ordered, ratios = np.sort(total), []
+    for i, border in enumerate(np.cumsum(sizes)[:-1]):
+        if (k := min(sizes[i : i + 2]) // 4) >= 4:
+            far_low, low, high, far_high = ordered[border + k * np.array([-2, -1, 1, 2])]
+            ratios.append((high - low) / max(far_high - high + low - far_low, 1e-12))
+    return bool(ratios) and float(np.mean(ratios)) <= 1.3

@@ -1,0 +1,22 @@
+"""What a column's name suggests. A name tips doubtful evidence; it is never evidence alone."""
+
+from reldl.database.inference.names import words
+
+_PLANNED = """allocation allowance amount budget cap capacity contract deadline due duration end ends goal installments
+    instalments length limit maturity max maximum plan planned principal quota scheduled seats size slots target term"""
+_RUNNING = "accumulated cum cumulative last latest lifetime ltv paid sold spend spent used"
+_STATE = """active alive attrition canceled cancelled cancellation churn churned closed converted current deactivated
+    defaulted deleted discontinued dormant exited final inactive label lapsed lost outcome retained status"""
+
+
+def is_planned(column: str) -> bool:
+    """Like a loan's principal or a flight's seats, which are fixed first and which later events add up to."""
+    return _has(column, _PLANNED) and not _has(column, _RUNNING)
+
+
+def is_state(column: str) -> bool:
+    return _has(column, _STATE) and not _has(column, "employment housing marital initial original signup")
+
+
+def _has(column: str, vocabulary: str) -> bool:
+    return not set(words(column)).isdisjoint(vocabulary.split())
