@@ -11,15 +11,18 @@ from reldl.connectors.source import Listing, date_columns
 from reldl.errors import SourceError
 
 
-def describe(path: Path) -> Listing:
-    with _opened(path) as data:
-        names = [name for name in data.schema.names if not name.startswith("__index_level_")]
-        return Listing(names, dates=date_columns(data.schema))
+class Parquet:
+    def __init__(self, path: Path) -> None:
+        self.path = path
 
+    def describe(self) -> Listing:
+        with _opened(self.path) as data:
+            names = [name for name in data.schema.names if not name.startswith("__index_level_")]
+            return Listing(names, dates=date_columns(data.schema))
 
-def read(path: Path, columns: Sequence[str]) -> pa.Table:
-    with _opened(path) as data:
-        return data.to_table(columns={name: ds.field(name) for name in columns})
+    def read(self, columns: Sequence[str]) -> pa.Table:
+        with _opened(self.path) as data:
+            return data.to_table(columns={name: ds.field(name) for name in columns})
 
 
 @contextmanager

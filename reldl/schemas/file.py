@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from reldl.errors import ReldlError, SchemaError, suggest
 from reldl.files import replacing
 from reldl.schemas.schema import FORMAT_VERSION, Column, ForeignKey, Schema, Table
+from reldl.text import decode
 
 SchemaLike = Schema | Mapping[str, Any] | str | Path
 M = TypeVar("M", bound=BaseModel)
@@ -36,6 +37,12 @@ def write_schema(schema: Schema, path: str | Path) -> None:
         draft.write_text(HEADER + text, encoding="utf-8")
 
 
+def table_line(table: str, settings: Mapping[str, Any]) -> str:
+    """Some settings of a table, as one line to go under `tables:`."""
+    text = yaml.safe_dump({table: settings}, default_flow_style=True, sort_keys=False, allow_unicode=True, width=10**9)
+    return text.strip()[1:-1]
+
+
 def schema_to_dict(schema: Schema) -> dict[str, Any]:
     """Plain data with the defaults left out, and `name: type` for a column with no other setting."""
     tables = {}
@@ -46,12 +53,12 @@ def schema_to_dict(schema: Schema) -> dict[str, Any]:
         if len(table.time_from) == 1:
             content["time_from"] = table.time_from[0]
         tables[name] = content
-    return {**schema.model_dump(mode="json", exclude={"tables"}), "tables": tables}
+    return {**schema.model_dump(mode="json", exclude={"tables"}, exclude_none=True), "tables": tables}
 
 
 def read_yaml(path: str | Path, subject: str, error: type[ReldlError]) -> Any:
     try:
-        return yaml.load(Path(path).expanduser().read_bytes(), Loader=_Loader)
+        return yaml.load(decode(Path(path).expanduser().read_bytes(), subject), Loader=_Loader)
     except OSError as cause:
         raise error(f"{subject} cannot be read: {cause.strerror}.") from cause
     except yaml.YAMLError as cause:

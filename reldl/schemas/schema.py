@@ -1,7 +1,7 @@
-"""A database's description. docs/sources.md explains each setting to users."""
+"""A database's description. docs/schema.md explains each setting to users."""
 
 from enum import StrEnum
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import available_timezones
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, field_validator, model_validator
@@ -54,7 +54,7 @@ class Column(Settings):
     day_only: bool | None = None
     """Dated by day alone, so known at the next midnight."""
     format: str | None = None
-    """How a date is spelled, if not in ISO 8601."""
+    """How a date is spelled, if not in ISO 8601; or a number, if not plainly."""
 
     @model_validator(mode="before")
     @classmethod
@@ -113,6 +113,8 @@ class Table(Settings):
 class Schema(Settings):
     version: int = FORMAT_VERSION
     timezone: str = "UTC"
+    date_order: Literal["day_first", "month_first", "year_first"] | None = None
+    """How to read text such as 01/02/24, in columns whose own values leave that open."""
     complete: bool = False
     """Whether this lists everything. If so, unlisted tables, columns and keys are left out, not inferred."""
     tables: dict[str, Table] = {}

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic import field_validator, model_validator
 
+from reldl.connectors.folder import extension
 from reldl.database import clock
 from reldl.database.clock import Duration, Times
 from reldl.database.database import Database
@@ -56,8 +57,8 @@ class TaskFile(Settings):
                 raise ValueError(f"`{extra[0]}` goes with `sql` or `labels`. A query says it itself, so remove it")
         elif missing := [name for name in own[:3] if name not in self.model_fields_set]:
             raise ValueError(f"`{missing[0]}` is missing. Your own labels need `entity`, `kind` and `horizon`")
-        if self.labels is not None and Path(self.labels).suffix.lower() not in (".csv", ".parquet"):
-            raise ValueError("`labels` must name a .csv or .parquet file")
+        if self.labels is not None and not extension(Path(self.labels)):
+            raise ValueError("`labels` must name a .csv or .parquet file, or a .tsv, .csv.gz or .xlsx")
         return self
 
 

@@ -6,17 +6,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from reldl.connectors import fields
+from reldl.connectors.folder import reader_for
+from reldl.connectors.parquet import Parquet
 from reldl.database import clock, values
 from reldl.database.clock import NEVER, Duration, Times
 from reldl.database.database import Database, Rows
+from reldl.database.inference.spellings import date_readings, number_readings
 from reldl.database.span import Span, span_of
 from reldl.database.sql import is_numeric
-from reldl.errors import TaskError, listed, suggest
+from reldl.errors import SourceError, TaskError, listed, suggest
 from reldl.files import original_text
 from reldl.notes import note
 from reldl.tasks.task import MAX_EXAMPLES, Examples, Kind, Task
@@ -52,18 +55,18 @@ def exists(db: Database, entity: str, rows: Rows, cutoffs: Times) -> NDArray[np.
 
 
 def read_label_file(path: Path) -> pa.Table:
-    """CSV is read as text, so that a key such as 007 keeps its zeros."""
+    """CSV and xlsx are read as text, so that a key such as 007 keeps its zeros."""
+    if not path.exists():
+        raise TaskError(f"The label file {path} does not exist.")
     try:
-        if path.suffix.lower() == ".parquet":
-            with pq.ParquetFile(path) as file:
-                return file.read()
-        frame = pd.read_csv(path, dtype=str, keep_default_na=False, na_values=[""], index_col=False)
-        frame = frame.map(original_text, na_action="ignore").astype("str")
-        return pa.Table.from_pandas(frame, preserve_index=False)
-    except FileNotFoundError:
-        raise TaskError(f"The label file {path} does not exist.") from None
-    except (OSError, ValueError, pa.ArrowException) as error:
-        raise TaskError(f"The label file {path} cannot be read: {str(error).strip()}") from error
+        reader = reader_for(path)
+        names = reader.describe().columns
+        if isinstance(reader, Parquet):
+            return reader.read(names)
+        text = reader.text(names).to_pandas()
+    except SourceError as error:
+        raise TaskError(f"The label file cannot be read. {error}") from error
+    return pa.Table.from_pandas(text.map(original_text, na_action="ignore").astype("str"), preserve_index=False)
 
 
 @dataclass(frozen=True)
@@ -90,19 +93,27 @@ class LabelTable:
         return self.db.find(entity, dict(zip(self.db.schema.tables[entity].primary_key, keys, strict=True)))
 
     def cutoffs(self, column: pa.ChunkedArray) -> Times:
-        instant = values.instant("v", self._storage(column), None, self.db.schema.timezone)
+        storage, order = self._storage(column), None
+        if storage == "VARCHAR" and (readings := date_readings(self.db.store, _distinct(column))).formats:
+            order = readings.settle([self.db.schema.date_order])
+            if not order:
+                raise TaskError(readings.date_question(self.subject))
+        instant = values.instant("v", storage, order, self.db.schema.timezone)
         cutoffs = np.array(self._select(f"coalesce(epoch_us({instant}), {NEVER})", column), dtype=np.int64)
         self._refuse(cutoffs == NEVER, column, "cutoff(s) that are not times", "Write them as 2024-12-31T08:30.")
         return cutoffs
 
     def labels(self, column: pa.ChunkedArray, kind: Kind) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         """The labels in the type that `Examples` wants, and which of them are not null."""
+        is_text = self._storage(column) == "VARCHAR"
+        if is_text and kind is not Kind.MULTICLASS:
+            column = fields.without(column, sorted(fields.NULL_WORDS))
         present = ~column.is_null(nan_is_null=True).to_numpy()
         if pa.types.is_nested(column.type):
             self._refuse(present, column, "label(s) that are not single values", "Give one value a row.")
         if kind is Kind.MULTICLASS:
             return self._classes(column, present), present
-        number = "TRY_CAST(v AS DOUBLE)"
+        number = self._number(column) if is_text else "TRY_CAST(v AS DOUBLE)"
         if kind is Kind.BINARY:
             number = f"coalesce({number}, CAST(TRY_CAST(v AS BOOLEAN) AS DOUBLE))"
         numbers = self._select(number, column).to_numpy()
@@ -111,6 +122,18 @@ class LabelTable:
             return numbers, present
         self._refuse(present & ~np.isin(numbers, (0, 1)), column, "label(s) other than 0, 1, true or false", _fix(kind))
         return (numbers == 1).astype(np.int64), present
+
+    def _number(self, column: pa.ChunkedArray) -> str:
+        """SQL that reads a column of text, `v`, as numbers."""
+        readings = number_readings(self.db.store, _distinct(column))
+        if len(readings.formats) > 1 and "," in readings.example:
+            raise TaskError(
+                f"{self.subject} has labels such as {readings.example!r}, whose comma may mark decimals or thousands. "
+                "Write them as 1234.5."
+            )
+        if not readings.formats:
+            return "TRY_CAST(v AS DOUBLE)"
+        return values.spelled_number("v", readings.formats[0])
 
     def _classes(self, column: pa.ChunkedArray, present: NDArray[np.bool_]) -> NDArray[Any]:
         storage = self._storage(column)
@@ -133,6 +156,10 @@ class LabelTable:
     def _refuse(self, faulty: NDArray[np.bool_], column: pa.ChunkedArray, what: str, fix: str) -> None:
         if faulty.any():
             raise TaskError(f"{self.subject} has {faulty.sum():,} {what}, such as {sample(column, faulty)}. {fix}")
+
+
+def _distinct(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pa.chunked_array([pc.unique(column).drop_null()])
 
 
 def sample(column: pa.ChunkedArray, which: NDArray[np.bool_]) -> str:

@@ -20,7 +20,7 @@ def read(folder, content, name="t.csv"):
     [("007", ["1", "007"]), ("2.7", [1, 2.7]), ("12e3", ["1", "12e3"]), ("NA", [1, None]), (r"\N", [1, None])],
 )
 def test_a_late_value_decides_the_type(tmp_path, last, expected):
-    values = read(tmp_path, "x\n" + "1\n" * 50_000 + last)["x"]
+    values = read(tmp_path, "x,y\n" + "1,1\n" * 50_000 + last + ",1")["x"]
     assert (len(values), values[-2:]) == (50_001, expected)
 
 
@@ -31,7 +31,7 @@ def test_a_late_value_decides_the_type(tmp_path, last, expected):
         ("a;b\n1;x\n", {"a": [1], "b": ["x"]}),
         (",b\n1,#x\n", {"column1": [1], "b": ["#x"]}),
         ("a,b\n", {"a": [], "b": []}),
-        ("a\n1\n\n2\n", {"a": [1, None, 2]}),
+        ("a\n1\n\n2\n", {"a": [1, 2]}),
         (f"a\n{10**25}\n1\n", {"a": [str(10**25), "1"]}),
     ],
 )
@@ -46,12 +46,10 @@ def test_gzip(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("t.csv", "a,b\n1,2\n1,2,3\n4,5\n", "Line: 3"),
-        ("t.csv", "a,b\n1,2\nTotal\n", "Line: 3"),
+        ("t.csv", "a,b\n1,2\n1,2,3\n4,5\n", "line 3"),
         ("t.csv", 'a,b\n1,"x\n2,y\n', "quote"),
-        ("t.csv", "a,a\n1,2\n", "same name"),
         ("t.csv", "", "no header"),
-        ("t.csv", "a\nZoë".encode("cp1252"), "(?i)utf-8"),
+        ("t.csv.gz", "a,b\n", "Cannot read"),
         ("t.parquet", "a,b\n", "as Parquet"),
         ("t.db", "", "is empty"),
         ("t.db", "hello", "not a kind of file"),

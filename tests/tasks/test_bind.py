@@ -148,7 +148,7 @@ def test_bad_sql(tmp_path, sql, message):
         ({"query": count_orders(), "horizon": 7}, "`horizon` goes with"),
         ({"qurey": ""}, "Did you mean 'query'"),
         ({"version": 2}, "Upgrade reldl"),
-        (OWN | {"labels": "a.xlsx"}, ".csv or .parquet"),
+        (OWN | {"labels": "a.json"}, ".csv or .parquet"),
         (OWN | {"labels": "a.csv", "kind": "binry"}, "Did you mean 'binary'"),
         (OWN | {"labels": "a.csv", "kind": "ranking"}, "LIST_DISTINCT"),
         (OWN | {"labels": "a.csv", "entity": "customer.id"}, "Did you mean 'customers'"),

@@ -25,7 +25,7 @@ def merge(store: Store, declared: Schema, given: Schema) -> Schema:
             raise SchemaError(f"The schema lists no columns for {name!r}. List them, or remove `complete: true`.")
         tables[name] = Table(**{**settings, **_stated(own), "columns": columns})
     zoned = given if given.complete or "timezone" in given.model_fields_set else declared
-    return Schema(timezone=zoned.timezone, tables=tables)
+    return Schema(timezone=zoned.timezone, date_order=given.date_order, tables=tables)
 
 
 def _stated(settings: Settings) -> dict[str, Any]:

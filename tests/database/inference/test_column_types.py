@@ -27,7 +27,7 @@ CASES = [
     ("channel", ["web", "in store", None] * 20, "category"),
     ("remark", [f"parcel {i} came late and wet" for i in N], "text"),
     ("seen", [str(days(i)) for i in N], "date"),
-    ("seen", [f"{i % 28 + 1}/01/2024" for i in N], "identifier"),
+    ("seen", [f"{i % 28 + 1}/01/2024" for i in N], "date"),
     ("tags", [["a", "b"][: i % 3] for i in N], "list"),
     ("tags", [json.dumps(["a", "b"][: i % 3]) for i in N], "list"),
     ("related", [[i, i + 1] for i in N], "list"),

@@ -1,0 +1,167 @@
+"""Finds how dates and numbers that are stored as text are spelled, and records it as the column's `format`.
+
+A spelling is taken only if the values allow no other. Otherwise the table's other columns decide, or else the user.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from reldl.database import values
+from reldl.database.inference import names
+from reldl.database.inference.draft import Draft
+from reldl.database.sql import literal, quote
+from reldl.database.store import Store
+from reldl.errors import SchemaError
+from reldl.notes import note
+from reldl.schemas.schema import ColumnType
+
+
+def _is(pattern: str) -> str:
+    return f"regexp_full_match(v, {literal(pattern)})"
+
+
+_VERSION = _is(r"\d\.\d+\.\d\d|\d+\.\d\.\d\d")
+_ISO = _is(r"\d{4}[-/.]\d+[-/.]\d+([ T].*[^mM])?")
+_DATE = f"{_is(values.SPELLED_DATE)} AND NOT {_VERSION} AND NOT {_ISO}"
+_NUMBER = _is(rf"([^\pL\d]|{values.CURRENCY})*\d([\d.,'\x{{2019}}\pZ]|[eE][-+])*([^\pL\d]|{values.CURRENCY})*")
+_PLAIN = _is(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]\d+)?")
+_UNUSUAL = f"NOT {_PLAIN} OR " + _is(r"-?[1-9]\d{0,2}\.\d{3}")
+
+
+@dataclass(frozen=True)
+class Readings:
+    """The formats that fit a column equally well, less those that change none of its values."""
+
+    formats: tuple[str, ...] = ()
+    example: str = ""
+
+    def settle(self, known: Collection[str | None]) -> str | None:
+        """The one format that fits, or the one among them that is known to be in use."""
+        left = self.formats if len(self.formats) == 1 else [name for name in self.formats if name in known]
+        return left[0] if len(left) == 1 else None
+
+    def date_question(self, subject: str) -> str:
+        orders = " or ".join(name.replace("_", " ") for name in self.formats)
+        settings = " or ".join(f"`date_order: {name}`" for name in self.formats)
+        return (
+            f"{subject} has dates such as {self.example!r}, which may be {orders}. "
+            f"Put {settings} in a schema file, and pass it with --schema."
+        )
+
+
+def date_readings(store: Store, texts: pa.ChunkedArray) -> Readings:
+    """For distinct texts. The few that no order can read are reported when the table is prepared."""
+    read = ", ".join(f"{values.instant('v', 'VARCHAR', order, 'UTC')} AS {order}" for order in values.DATE_ORDERS)
+    measures = ", ".join(
+        f"struct_pack(n := count({order}), years := count(DISTINCT year({order})), sign := sum(hash(v, {order})))"
+        for order in values.DATE_ORDERS
+    )
+    example, readable, *found = _row(
+        store,
+        f"""SELECT coalesce(min(v) FILTER (day_first <> month_first), min(v)),
+            count(coalesce(day_first, month_first, year_first)), {measures}
+        FROM (SELECT v, {read} FROM given)""",
+        texts,
+    )
+    fits = dict(zip(values.DATE_ORDERS, found, strict=True))
+    most = max(fit["n"] for fit in found)
+    if not most or readable < 0.8 * len(texts):
+        return Readings()
+    fits = {order: fit for order, fit in fits.items() if fit["n"] == most}
+    if "year_first" in fits and fits["year_first"]["years"] > min(fit["years"] for fit in fits.values()):
+        del fits["year_first"]  # 13/01/24, 14/01/24 and so on are days of one year, not the 24th of many
+    if len({fit["sign"] for fit in fits.values()}) == 1:
+        return Readings(tuple(fits)[:1], example)
+    return Readings(tuple(fits), example)
+
+
+def number_readings(store: Store, texts: pa.ChunkedArray) -> Readings:
+    point, comma = (values.spelled_number("v", name) for name in values.NUMBER_FORMATS)
+    example, differ, signs, *counts = _row(
+        store,
+        f"""SELECT coalesce(min(v) FILTER (p <> c), min(v)), bool_or(p <> c),
+            count(DISTINCT nullif(regexp_extract(v, {literal(values.CURRENCY)}), '')), count(p), count(c)
+        FROM (SELECT v, {point} AS p, {comma} AS c FROM given)""",
+        texts,
+    )
+    formats = tuple(name for name, count in zip(values.NUMBER_FORMATS, counts, strict=True) if count == len(texts))
+    return Readings(formats if differ else formats[:1], example) if signs <= 1 else Readings()
+
+
+def infer_spellings(draft: Draft) -> None:
+    for name in draft.schema.tables:
+        dates, numbers = {}, {}
+        for column in _open_columns(draft, name):
+            kind, store = draft.schema.tables[name].columns[column].type, draft.store
+            source = f"(FROM (SELECT trim({quote(column)}) AS v FROM {store.table(name)}) WHERE v <> '')"
+            any_date, all_numbers = store.row(
+                f"SELECT bool_or({_DATE}), bool_and({_NUMBER}) FROM (FROM {source} LIMIT 1000)"
+            )
+            if any_date and kind is not ColumnType.NUMBER:
+                dates[column] = date_readings(store, _distinct(store, source))
+            elif all_numbers and kind is not ColumnType.DATE and store.rows(f"FROM {source} WHERE {_UNUSUAL} LIMIT 1"):
+                numbers[column] = number_readings(store, _distinct(store, source))
+        _set_dates(draft, name, {column: found for column, found in dates.items() if found.formats})
+        _set_numbers(draft, name, {column: found for column, found in numbers.items() if found.formats})
+
+
+def _open_columns(draft: Draft, name: str) -> list[str]:
+    """The text columns that have no format yet, and may be dates or numbers."""
+    return [
+        column
+        for column, settings in draft.schema.tables[name].columns.items()
+        if draft.store.types[name][column] == "VARCHAR"
+        and not settings.format
+        and settings.type in (None, ColumnType.DATE, ColumnType.NUMBER)
+        and (settings.type or not names.is_code(column))
+    ]
+
+
+def _set_dates(draft: Draft, name: str, found: dict[str, Readings]) -> None:
+    stated = draft.schema.date_order
+    known = {settings.format for settings in draft.schema.tables[name].columns.values()}
+    known |= {r.formats[0] for r in found.values() if len(r.formats) == 1 and _shows_order(r.example)}
+    for column, readings in found.items():
+        order = readings.settle([stated]) or readings.settle(known)
+        if not order:
+            raise SchemaError(f"{readings.date_question(f'{name}.{column}')} If they are no dates, give it a type.")
+        draft.set_column(name, column, type=ColumnType.DATE, format=order)
+        draft.explain(name, f"{column} is a date, spelled {order.replace('_', ' ')}, as in {readings.example!r}.")
+
+
+def _shows_order(example: str) -> bool:
+    """Not `3 Dec 2024` or 03/03/2024, which read the same either way."""
+    first, second = [*example.replace("-", "/").replace(".", "/").split("/"), ""][:2]
+    return first.isdigit() and second.isdigit() and int(first) != int(second)
+
+
+def _set_numbers(draft: Draft, name: str, found: dict[str, Readings]) -> None:
+    known = {settings.format for settings in draft.schema.tables[name].columns.values()}
+    known |= {r.formats[0] for r in found.values() if len(r.formats) == 1 and {".", ","} & set(r.example)}
+    known |= {"decimal_point" for storage in draft.store.types[name].values() if storage == "DOUBLE"}
+    for column, readings in found.items():
+        spelling = readings.settle(known)
+        fix = "give the column `{type: number, format: decimal_comma}` in a schema file"
+        if not spelling and "," in readings.example:
+            raise SchemaError(
+                f"{name}.{column} has numbers such as {readings.example!r}, whose comma may mark decimals or "
+                f"thousands. For decimals, {fix}; for thousands, `format: decimal_point`."
+            )
+        if not spelling:
+            spelling = "decimal_point"
+            note(
+                f"{name}.{column}: the point in {readings.example!r} is read as decimal. If it marks thousands, {fix}."
+            )
+        draft.set_column(name, column, type=ColumnType.NUMBER, format=spelling)
+        draft.explain(name, f"{column} is a number with a {spelling.replace('_', ' ')}, as in {readings.example!r}.")
+
+
+def _distinct(store: Store, source: str) -> pa.ChunkedArray:
+    return store.arrow(f"SELECT DISTINCT v FROM {source}").column(0)
+
+
+def _row(store: Store, sql: str, texts: pa.ChunkedArray) -> list[Any]:
+    return [column[0].as_py() for column in store.arrow(sql, given=pa.table({"v": texts})).columns]
