@@ -9,11 +9,13 @@ from reldl.commands import options
 from reldl.commands.output import running
 
 SchemaOutput = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Write the schema as YAML.")]
+Mermaid = Annotated[bool, Option("--mermaid", help="Print the schema as a Mermaid diagram.")]
 
 
 def inspect(
     source: options.Source,
     output: SchemaOutput = None,
+    mermaid: Mermaid = False,
     schema: options.SchemaFile = None,
     tables: options.Tables = None,
     exclude: options.Exclude = None,
@@ -22,6 +24,7 @@ def inspect(
     quiet: options.Quiet = False,
 ) -> None:
     """Show a source's tables, keys, times and column types, and why each was chosen."""
+    from reldl.commands.schema_diagram import as_mermaid
     from reldl.commands.schema_summary import as_text, summarize
     from reldl.connectors.connect import connect
     from reldl.errors import SourceError
@@ -36,4 +39,8 @@ def inspect(
         if output:
             write_schema(db.schema, output)
             closing = f"Wrote {output}. Edit it, and pass it to any command with --schema."
-        out.result(summary, f"{as_text(summary)}\n\n{closing}")
+        if mermaid:
+            diagram = as_mermaid(summary)
+            out.result({**summary, "mermaid": diagram}, diagram)
+        else:
+            out.result(summary, f"{as_text(summary)}\n\n{closing}")

@@ -5,8 +5,9 @@ from typing import Any
 
 from reldl.database import rules
 from reldl.database.database import Database
-from reldl.database.inference.draft import Draft
+from reldl.database.inference.draft import Draft, Suggestion
 from reldl.database.inference.evidence import count_timed
+from reldl.schemas.file import table_line
 from reldl.schemas.schema import ColumnType
 
 Summary = dict[str, Any]
@@ -19,7 +20,7 @@ def summarize(db: Database) -> Summary:
 
 def _table(db: Database, name: str) -> Summary:
     """Counts come from the raw table: preparing it would sort it, and refuse the faults that are to be shown."""
-    table = db.schema.tables[name]
+    table, reasons = db.schema.tables[name], db.reasons.get(name, ())
     (rows,) = db.store.row(f"SELECT count(*) FROM {db.store.table(name)}")
     return {
         "rows": rows,
@@ -44,7 +45,12 @@ def _table(db: Database, name: str) -> Summary:
         "day_only": [column for column, settings in table.columns.items() if settings.day_only],
         "hidden_until": {column: date for column in table.columns if (date := rules.gate(db.schema, name, column))},
         "overwritten": [column for column in table.columns if rules.is_overwritten(db.schema, name, column)],
-        "reasons": list(db.reasons.get(name, ())),
+        "reasons": [reason for reason in reasons if not isinstance(reason, Suggestion)],
+        "suggestions": [
+            {"reason": str(reason), "settings": reason.settings, "line": table_line(name, reason.settings)}
+            for reason in reasons
+            if isinstance(reason, Suggestion)
+        ],
     }
 
 
@@ -57,7 +63,16 @@ def as_text(summary: Summary) -> str:
             "In the schema file, give such a table `static: true` if its rows have always existed,\n"
             "or `time_from: KEY` if each row is written together with its parent."
         )
+    if suggestions := [_suggestion_text(n, s) for n, table in summary["tables"].items() for s in table["suggestions"]]:
+        heading = "Suggestions, which are not used. To accept one, put its line under `tables:` in a schema file."
+        blocks.append("\n".join([heading, *suggestions]))
     return "\n\n".join(blocks)
+
+
+def _suggestion_text(name: str, suggestion: Summary) -> str:
+    """The line to copy is never wrapped."""
+    reason = textwrap.fill(f"{name}.{suggestion['reason']}", WIDTH, initial_indent="- ", subsequent_indent="  ")
+    return f"{reason}\n    {suggestion['line']}"
 
 
 def _table_text(name: str, table: Summary) -> str:

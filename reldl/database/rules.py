@@ -11,6 +11,8 @@ ROW = "_reldl_row"
 """A row's position in its table, from 0, in order of time, then primary key, then content."""
 TIME = "_reldl_time"
 """When a row is known: a UTC TIMESTAMP, or -infinity in a table without time."""
+_PERIODS: dict[str | None, str] = {"%Y": "YEAR", "%Y%m": "MONTH", "%Y-%m": "MONTH", "%Y/%m": "MONTH", "%m/%Y": "MONTH"}
+"""A value dated by its year or month alone is known when that ends, as one dated by day is."""
 
 
 def date_known(schema: Schema, table: str, alias: str, column: str) -> str:
@@ -19,7 +21,8 @@ def date_known(schema: Schema, table: str, alias: str, column: str) -> str:
     if not schema.tables[table].columns[column].day_only:
         return value
     day = f"CAST(date_trunc('day', {to_wall_clock(value, schema.timezone)}) AS TIMESTAMP)"
-    return to_utc(f"({day} + INTERVAL 1 DAY)", schema.timezone)
+    period = _PERIODS.get(schema.tables[table].columns[column].format, "DAY")
+    return to_utc(f"({day} + INTERVAL 1 {period})", schema.timezone)
 
 
 def gate(schema: Schema, table: str, column: str) -> str | None:

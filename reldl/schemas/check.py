@@ -7,6 +7,7 @@ from reldl.schemas.schema import ColumnType, Known, Schema, Table
 
 
 def check_schema(schema: Schema) -> None:
+    check_key_names(schema)
     for name, table in schema.tables.items():
         _check_keys(schema, name, table)
         _check_times(name, table)
@@ -22,15 +23,22 @@ def _require(name: str, table: Table, setting: str, columns: Iterable[str]) -> N
             )
 
 
+def check_key_names(schema: Schema) -> None:
+    """The part that must hold even while some keys are still to be inferred."""
+    for name, table in schema.tables.items():
+        _require(name, table, "primary_key", table.primary_key)
+        for key in table.foreign_keys:
+            _require(name, table, "A foreign key", key.columns)
+            if key.table not in schema.tables:
+                raise SchemaError(
+                    f"The foreign key {name}.{key.name} points at {key.table!r}, which is missing or left out. "
+                    + suggest(key.table, schema.tables)
+                )
+
+
 def _check_keys(schema: Schema, name: str, table: Table) -> None:
-    _require(name, table, "primary_key", table.primary_key)
     for key in table.foreign_keys:
         subject = f"The foreign key {name}.{key.name}"
-        _require(name, table, "A foreign key", key.columns)
-        if key.table not in schema.tables:
-            raise SchemaError(
-                f"{subject} points at {key.table!r}, which is missing or left out. {suggest(key.table, schema.tables)}"
-            )
         referenced = schema.referenced(key)
         if not key.columns or len(referenced) != len(key.columns):
             raise SchemaError(

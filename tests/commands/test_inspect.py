@@ -60,3 +60,28 @@ def test_chinook():
     assert (tables["Invoice"]["time_column"], tables["InvoiceLine"]["time_from"]) == ("InvoiceDate", ["InvoiceId"])
     assert [name for name, table in tables.items() if table["may_hold_future"]] == ["PlaylistTrack"]
     assert tables["InvoiceLine"]["columns"]["Quantity"] == "number"
+
+
+def test_a_suggestions_line_can_be_pasted(tmp_path):
+    (tmp_path / "odd: log.csv").write_text("day,level\n19970101,2.5\n19970102,3.5\n")
+    source, path = tmp_path / "odd: log.csv", tmp_path / "schema.yaml"
+    (suggestion,) = cli_json("inspect", source)["tables"]["odd: log"]["suggestions"]
+    assert f"\n    {suggestion['line']}\n" in cli("inspect", source).stdout
+    path.write_text(f"tables:\n  {suggestion['line']}\n")
+    accepted = cli_json("inspect", source, "--schema", path)["tables"]["odd: log"]
+    assert (accepted["time_column"], accepted["suggestions"]) == ("day", [])
+
+
+def test_mermaid(shop):
+    with closing(sqlite3.connect(shop)) as connection:
+        connection.execute('CREATE TABLE "a ""<b>" ("2 x" REAL, "2-x" REAL)')
+    lines = [line.strip() for line in cli("inspect", shop, "--mermaid").stdout.splitlines()]
+    assert lines[0] == "erDiagram"
+    assert {
+        "identifier id PK",
+        'date placed_at "time"',
+        't_customers ||--o{ t_orders : "customer_id"',
+        't_a___b_["a #34;#60;b#62;"] {',
+        'number _2_x "2 x"',
+        'number _2_x_ "2-x"',
+    } <= set(lines)

@@ -51,7 +51,8 @@ class _Stored:
         raw = f"(SELECT {quote(column)} AS raw FROM {store.table(table)})"
         self.source = f"(FROM (SELECT {value} AS v FROM {raw}) WHERE {present})"
         grouped = f"(SELECT raw, count(*) AS n FROM {raw} GROUP BY raw)"  # first, so that each text is trimmed once
-        self.grouped = f"(FROM (SELECT {value} AS v, n FROM {grouped}) WHERE {present})"
+        once = f"CASE WHEN n > 0 THEN {value} END"  # naming `n` keeps DuckDB from moving the filter below the grouping
+        self.grouped = f"(FROM (SELECT {once} AS v, n FROM {grouped}) WHERE {present})"
 
     def all(self, condition: str) -> bool:
         """Stops at the first value that fails, so a wrong guess costs little."""
@@ -111,9 +112,16 @@ def _number(column: _Stored) -> Choice:
         readable = column.all("TRY_CAST(v AS BOOLEAN) IS NOT NULL")
         if readable and (names.is_flag(column.name) or column.counts()[1] == 2):
             return ColumnType.BOOLEAN, ""
+    if names.is_row_number(column.name) and _counts_rows(column, number):
+        return ColumnType.IDENTIFIER, "it numbers the rows"
     if column.all(f"{number} BETWEEN 1e15 AND 1e20") and not names.is_quantity(column.name):
         return ColumnType.IDENTIFIER, "every value has more than 15 digits"
     return ColumnType.NUMBER, ""
+
+
+def _counts_rows(column: _Stored, number: str) -> bool:
+    low, high = column.store.row(f"SELECT min({number}), max({number}) FROM {column.source}")
+    return low in (0, 1) and set(column.counts()) == {high - low + 1} and column.all(f"{number} = round({number})")
 
 
 def _list_or_vector(column: _Stored) -> ColumnType:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from reldl.database.store import Store
+from reldl.database.values import NUMBER_FORMATS
 from reldl.schemas.schema import ColumnType, Known, Schema
 
 
@@ -18,7 +19,9 @@ class Draft:
         self.schema = schema
         self.given = given or Schema()
         self.ids: set[tuple[str, str]] = set()
-        """Each (table, column) that seems to identify something, though it is no key."""
+        """Each (table, column) that is no key, but must be no input either: a doubtful link, an unread date."""
+        self.unread_times: dict[str, str] = {}
+        """For a table, a column of numbers that may be its time column."""
         self.reasons: dict[str, list[str]] = {name: [] for name in schema.tables}
         self.facts: dict[str, tuple[Any, ...]] = {}
 
@@ -40,7 +43,8 @@ class Draft:
         described = self.schema.tables[table]
         settings = described.columns[column]
         uses = (described.own_time, described.valid_to, *(other.known_at for other in described.columns.values()))
-        return column in uses or bool(settings.format or settings.day_only) or settings.known is Known.WHEN_REACHED
+        is_spelled = settings.format and settings.format not in NUMBER_FORMATS
+        return column in uses or bool(is_spelled or settings.day_only) or settings.known is Known.WHEN_REACHED
 
     def dates(self, table: str) -> list[str]:
         return [name for name, column in self.schema.tables[table].columns.items() if column.type is ColumnType.DATE]

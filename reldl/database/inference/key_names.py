@@ -20,7 +20,7 @@ _ROLES = names.word_set(
     "followee followed friend host guest referrer inviter invitee caller callee lender borrower winner loser by"
 )
 _ENDS = names.word_set("source target src dst from to origin destination")
-_UPWARD = names.word_set("parent manager mgr supervisor boss reportsto replyto inreplyto referredby referrer")
+_UPWARD = names.word_set("parent manager mgr supervisor boss reportto replyto inreplyto referredby referrer")
 _SEQUENCES = names.word_set("line linenumber lineno seq sequence pos position step stop lap version revision index")
 
 
@@ -129,7 +129,7 @@ def points_upward(child: Name, table: str) -> bool:
     if child.table != table or not {child.subject, *child.stem[-1:]} & _UPWARD:
         return False
     last = names.table_words(table)[-1]
-    if child.stem[-1] in _STAFF_ROLES or child.subject == "reportsto":
+    if child.stem[-1] in _STAFF_ROLES or child.subject == "reportto":
         return last in _STAFF or last in ("people", "person")
     return True
 

@@ -128,6 +128,11 @@ def is_code(column: str) -> bool:
     return marked or numbered or fused or names_one_thing(column)
 
 
+def is_row_number(column: str) -> bool:
+    """What spreadsheets and data frames call the index that they export."""
+    return "".join(words(column)) in ("", "index", "idx", "unnamed", "row", "rownum", "rownumber", "column", "level")
+
+
 def is_ordinary(word: str) -> bool:
     """A word that only happens to end like an id."""
     return word in _ORDINARY or word.endswith(("paid", "valid", "acid", "roid"))
@@ -147,6 +152,11 @@ def names_one_thing(column: str) -> bool:
 def names_party(column: str) -> bool:
     """`customer_id`: it tells individuals apart, however few there are."""
     return "".join(words(column)).removesuffix("id").removesuffix("key").removeprefix("id") in _PARTIES - {"team"}
+
+
+def names_event_id(column: str) -> bool:
+    """`order_id`."""
+    return "".join(words(column)[-2:]).removesuffix("id").removesuffix("key") in _EVENTS and is_code(column)
 
 
 def names_parties(table: str) -> bool:

@@ -89,6 +89,8 @@ def _ancestors(schema: Schema, name: str) -> set[str]:
 
 def _is_static(draft: Draft, name: str) -> tuple[bool, str]:
     table = draft.schema.tables[name]
+    if name in draft.unread_times and not names.names_things(name):
+        return False, f"{draft.unread_times[name]} may say when each was written, but is not read as a date"
     if not table.foreign_keys:
         if column := _unlinked(draft, name):
             return False, f"nothing says when each row for a {column} was written"
@@ -97,6 +99,9 @@ def _is_static(draft: Draft, name: str) -> tuple[bool, str]:
         return False, "it is named like rows that arrive over time, and nothing says when"
     if names.names_things(name):
         return True, "it is named like a table of things"
+    for column in table.columns:
+        if names.names_event_id(column) and column not in table.key_columns:
+            return False, f"{column} is named like the id of an event, and leads to no table that dates it"
     parents = sorted({key.table for key in table.foreign_keys})
     for parent in parents:
         if holds_events(draft, parent) and name not in _ancestors(draft.schema, parent):
