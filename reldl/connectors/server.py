@@ -34,7 +34,7 @@ _ADVICE = {
     r'database ".*" does not exist|unknown database|denied for user .* to database': "Check the database's name.",
     "password|authentication|access denied for user|role .* does not exist": "Check the user name and the password.",
     "permission denied|command denied": "Ask for SELECT on it, or leave it out with --exclude or --tables.",
-    "closed the connection|lost connection|gone away|terminating connection": "The connection was lost. Try again.",
+    "closed the connection|connection is lost|lost connection|gone away|terminating connection": "The connection was lost. Try again.",
     "refused|can't connect|timeout expired|timed out|resolve host|translate host": (
         "Check the host and the port, and that the server is running."
     ),
@@ -100,13 +100,21 @@ def _connect(engine: sa.Engine) -> sa.Connection:
 
 
 def _failure(url: sa.URL, error: Exception) -> SourceError:
-    """Options after the `?` can hold secrets under any name, so the address is shown without them."""
     cause = str(getattr(error, "orig", None) or error)
     advice = next((text for signs, text in _ADVICE.items() if re.search(signs, cause, re.IGNORECASE)), "")
+    return SourceError(f"Cannot read {shown_address(url)}: {without_secrets(cause, url)}. {advice}".rstrip())
+
+
+def shown_address(url: sa.URL) -> str:
+    """Options after the `?` can hold secrets under any name, so the address is shown without them."""
+    return url.set(drivername=url.get_backend_name(), query={}).render_as_string(hide_password=True)
+
+
+def without_secrets(cause: str, url: sa.URL) -> str:
+    """A driver's words, on one line."""
     for secret in sorted(_secrets(url), key=len, reverse=True):
         cause = cause.replace(secret, "***")
-    address = url.set(drivername=url.get_backend_name(), query={}).render_as_string(hide_password=True)
-    return SourceError(f"Cannot read {address}: {' '.join(cause.split()).rstrip('.')}. {advice}".rstrip())
+    return " ".join(cause.split()).rstrip(".")
 
 
 def _secrets(url: sa.URL) -> set[str]:

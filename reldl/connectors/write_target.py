@@ -12,7 +12,7 @@ from urllib.parse import unquote
 import duckdb
 import sqlalchemy as sa
 
-from reldl.connectors.server import parse_url
+from reldl.connectors.server import CONNECT_SECONDS, parse_url, shown_address, without_secrets
 from reldl.connectors.write_dialects import LOCK_SECONDS, Dialect, DuckDB, MariaDB, PostgreSQL, SQLite
 from reldl.errors import SourceError
 
@@ -32,8 +32,7 @@ class Target:
     url: sa.URL | None = field(default=None, repr=False)
 
     def __str__(self) -> str:
-        """Options after the `?` can hold secrets under any name, so the address is shown without them."""
-        return self.url.set(query={}).render_as_string(hide_password=True) if self.url else str(self.path)
+        return shown_address(self.url) if self.url else str(self.path)
 
     @property
     def is_new(self) -> bool:
@@ -49,7 +48,7 @@ class Target:
                 try:
                     engine = sa.create_engine(self.url.set(drivername=driver), poolclass=sa.NullPool)
                     arguments, options = engine.dialect.create_connect_args(engine.url)
-                    server = engine.dialect.connect(*arguments, **options)
+                    server = engine.dialect.connect(*arguments, **{"connect_timeout": CONNECT_SECONDS, **options})
                 except Exception as error:  # An option in the URL can make a driver raise anything.
                     raise SourceError(f"Cannot connect to {self}: {self._cause(error)}") from None
                 errors += (engine.dialect.loaded_dbapi.Error,)
@@ -67,13 +66,7 @@ class Target:
             raise SourceError(failure.replace("{cause}", self._cause(error))) from None
 
     def _cause(self, error: Exception) -> str:
-        cause = str(error)
-        if self.url:
-            options = self.url.normalized_query.items()
-            secrets = [v for key, values in options for v in values if re.search("(?i)pass|pwd|secret|token", key)]
-            for secret in filter(None, [self.url.password, *secrets]):
-                cause = cause.replace(str(secret), "***")
-        return " ".join(cause.split()).rstrip(".")
+        return without_secrets(str(error), self.url or sa.URL.create(self.kind))
 
 
 def find_target(address: str, *, may_create: bool = False) -> Target | None:
