@@ -6,7 +6,7 @@ from typer import Option
 
 from reldl.commands import options
 from reldl.commands.output import running
-from reldl.files import check_table_path, write_table
+from reldl.files import write_table
 
 ShowSql = Annotated[bool, Option("--sql", help="Print the SQL that computes the labels.")]
 
@@ -33,6 +33,7 @@ def labels(
     import numpy as np
 
     from reldl.connectors.connect import connect
+    from reldl.connectors.write_file import check_output
     from reldl.tasks.bind import bind_task
     from reldl.tasks.summary import describe_examples, describe_splits, splits_text
     from reldl.tasks.table import find_labels, label_frame
@@ -40,7 +41,7 @@ def labels(
 
     with running(as_json, quiet) as out:
         if output:
-            check_table_path(output)
+            check_output(output, source)
         bound = bind_task(connect(source, schema=schema, tables=tables, exclude=exclude, threads=threads), task)
         found = find_labels(
             bound, at=at or None, val_at=val_at, test_at=test_at, every=every, data_end=data_end, seed=seed

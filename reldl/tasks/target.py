@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
@@ -53,7 +54,8 @@ class Target(BaseModel):
         if self.kind is not Kind.MULTICLASS:
             return {"prediction": predictions}
         shares = {f"p_{value}": predictions[:, i] for i, value in enumerate(self.classes)}
-        return {"prediction": [self.classes[i] for i in predictions.argmax(axis=1)], **shares}
+        classes = pd.Series(self.classes).array  # Typed, so that the column keeps its type even with no rows.
+        return {"prediction": classes[predictions.argmax(axis=1)], **shares}
 
 
 def _plain(label: Any) -> bool | int | float | str:

@@ -5,6 +5,7 @@ import sqlite3
 import subprocess
 import sys
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from decimal import Decimal
 
@@ -18,6 +19,7 @@ import reldl
 from reldl.connectors.write import TableWriter
 from reldl.errors import SourceError
 from reldl.notes import collecting
+from reldl.tasks.target import Target
 from tests import servers
 
 MONDAY, TUESDAY = pd.Timestamp("2025-03-03 08:00:00.000123"), pd.Timestamp("2025-03-04")
@@ -280,3 +282,20 @@ def test_a_table_in_another_schema(postgres_url):
     run(postgres_url, "CREATE SCHEMA ml")
     write(postgres_url, scores([1]), table="ml.Churn")
     assert run(postgres_url, 'SELECT id FROM ml."Churn"') == [(1,)]
+
+
+@pytest.mark.parametrize("classes", [["gold", "none"], [1, 2], [1, "other"]])
+def test_classes_fit_a_table_that_began_empty(tmp_path, classes):
+    db, target = with_customers(str(tmp_path / "shop.duckdb")), Target(kind="multiclass", classes=classes)
+    for shares in (np.empty((0, 2)), np.eye(2)):
+        frame = pd.DataFrame({"id": np.arange(len(shares)), "cutoff": MONDAY, **target.columns(shares)})
+        write(db, frame, mode="append")
+    assert stored(db) == list(enumerate(["1", "other"] if "other" in classes else classes))
+
+
+@pytest.mark.parametrize("server", ["postgres_url", "mariadb_url"])
+def test_two_runs_at_once_take_turns(server, request):
+    writer = TableWriter.checked("churn", db := request.getfixturevalue(server), None, "replace-cutoff")
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda _: writer.write([scores(range(500))], "reldl-a"), range(3)))
+    assert stored(db) == [(i, 0.5) for i in range(500)]
