@@ -1,5 +1,6 @@
 """The schema as a YAML file, and the reading of versioned YAML files in general."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,6 +15,9 @@ from reldl.text import decode
 
 SchemaLike = Schema | Mapping[str, Any] | str | Path
 M = TypeVar("M", bound=BaseModel)
+
+_PASTED_SPACES = re.compile(r"^[ \xa0]*(-\xa0|\w+:\xa0)?", re.MULTILINE)
+"""Where a web page puts no-break spaces, which YAML would take for part of a name."""
 
 HEADER = """\
 # A reldl schema. Edit it and pass it back with --schema.
@@ -58,11 +62,13 @@ def schema_to_dict(schema: Schema) -> dict[str, Any]:
 
 def read_yaml(path: str | Path, subject: str, error: type[ReldlError]) -> Any:
     try:
-        return yaml.load(decode(Path(path).expanduser().read_bytes(), subject), Loader=_Loader)
+        text = decode(Path(path).expanduser().read_bytes(), subject)
+        return yaml.load(_PASTED_SPACES.sub(lambda found: found[0].replace("\xa0", " "), text), Loader=_Loader)
     except OSError as cause:
         raise error(f"{subject} cannot be read: {cause.strerror}.") from cause
     except yaml.YAMLError as cause:
-        raise error(f"{subject} is not valid YAML: {cause}") from cause
+        problem = str(cause).replace('in "<unicode string>",', "at")
+        raise error(f"{subject} is not valid YAML: {problem}") from cause
 
 
 def validate(model: type[M], content: Any, newest: int, subject: str, error: type[ReldlError]) -> M:

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from reldl.database.inference import key_names, key_values, primary_keys
+from reldl.database.inference import key_names, key_values, names, primary_keys
 from reldl.database.inference.draft import Draft
 from reldl.database.inference.key_names import Match, Name
 from reldl.database.inference.links import Link, judge
-from reldl.schemas.schema import ForeignKey
+from reldl.schemas.schema import ForeignKey, Known
 
 MOST_SUGGESTED = 3
 
@@ -52,6 +52,20 @@ def infer_composite_keys(draft: Draft) -> None:
                     key = ForeignKey(columns=columns, table=parent)
                     _add(draft, table, key)
                     draft.explain(table, f"{key.name} points at {parent}: it is named like that key; {overlap}.")
+
+
+def hide_pointers(draft: Draft) -> None:
+    """`last_order_id` leads to a visible row exactly for those who never ordered again."""
+    for table, described in draft.schema.tables.items():
+        for key in described.foreign_keys:
+            column, settings = key.columns[0], described.columns[key.columns[0]]
+            is_open = not (settings.known or settings.known_at or key.columns == described.time_from)
+            is_pointer = names.is_rewritten(column) and not names.is_rewritten(key.table)
+            if is_open and is_pointer and column not in described.primary_key:
+                draft.set_column(table, column, known=Known.OVERWRITTEN)
+                draft.explain(
+                    table, f"{column} is taken as overwritten, so it is no input: it is named like a key that changes."
+                )
 
 
 def suggest_links(draft: Draft, links: list[Link]) -> None:

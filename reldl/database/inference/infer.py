@@ -51,6 +51,7 @@ def _infer_keys(draft: Draft) -> None:
     doubtful = foreign_keys.infer_foreign_keys(draft)
     primary_keys.infer_other_keys(draft)
     foreign_keys.infer_composite_keys(draft)
+    foreign_keys.hide_pointers(draft)
     foreign_keys.suggest_links(draft, doubtful)
 
 

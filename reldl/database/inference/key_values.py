@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from reldl.database import values
 from reldl.database.inference.draft import Draft
-from reldl.database.sql import INTEGER_TYPES, is_numeric, quote, quote_all
+from reldl.database.sql import INTEGER_TYPES, is_numeric, literal, quote, quote_all
 
 HEAD = 50_000
 LONGEST = 100
@@ -20,6 +20,8 @@ class Profile:
     whole: bool
     low: int | str
     high: int | str
+    lengths: tuple[int, int] = (0, 0)
+    """Of the shortest and the longest text."""
 
     @property
     def width(self) -> int:
@@ -79,15 +81,16 @@ def profile(draft: Draft, table: str, column: str) -> Profile | None:
         number = rf"CASE WHEN regexp_full_match(CAST(v AS VARCHAR), '-?\d+(\.0*)?') THEN {number} END"
         dates = r"count(*) FILTER (regexp_matches(CAST(v AS VARCHAR), '^\d{4}-\d\d-\d\d($|[ T])|^-?\d*\.\d*[1-9]$'))"
     text = "NULL" if is_numeric(storage) else "CAST(v AS VARCHAR)"
-    present, distinct, wholes, others, low, high, first, last = draft.measure(
-        f"""SELECT coalesce(sum(n), 0), count(*), count(w), {dates}, min(w), max(w), min({text}), max({text})
+    present, distinct, wholes, others, low, high, first, last, shortest, longest = draft.measure(
+        f"""SELECT coalesce(sum(n), 0), count(*), count(w), {dates}, min(w), max(w), min({text}), max({text}),
+            min(strlen({text})), max(strlen({text}))
         FROM (SELECT *, {number} AS w FROM {_grouped(draft, table, column)})"""
     )
     if 2 * others > distinct or (is_numeric(storage) and wholes < distinct):
         return None
     if wholes == distinct:
         return Profile(int(present), distinct, True, low or 0, high or 0)
-    return Profile(int(present), distinct, False, first, last)
+    return Profile(int(present), distinct, False, first, last, (shortest, longest))
 
 
 def is_unique(draft: Draft, table: str, columns: Sequence[str]) -> bool:
@@ -106,17 +109,21 @@ def overlap(draft: Draft, child: str, columns: Sequence[str], parent: str, refer
     own = ", ".join(f"{quote(column)} AS v{i}" for i, column in enumerate(columns))
     present = " AND ".join(_present(f"v{i}", draft.store.types[child][c]) for i, c in enumerate(columns))
     grouped = f"(FROM (SELECT {own}, count(*) AS n FROM {draft.store.table(child)} GROUP BY ALL) WHERE {present})"
+    joined = " AND ".join(
+        _equal(draft, f"c.v{i}", draft.store.types[child][column], parent, theirs)
+        for i, (column, theirs) in enumerate(zip(columns, referenced, strict=True))
+    )
     found = draft.measure(
         f"""SELECT sum(n), sum(n) FILTER (found), count(*), count(*) FILTER (found)
-        FROM (SELECT n, p.{quote(referenced[0])} IS NOT NULL AS found FROM {grouped} AS c
-            LEFT JOIN {draft.store.table(parent)} AS p ON {
-            " AND ".join(
-                _equal(draft, f"c.v{i}", draft.store.types[child][column], parent, theirs)
-                for i, (column, theirs) in enumerate(zip(columns, referenced, strict=True))
-            )
-        })"""
+        FROM (SELECT c.n, p.{quote(referenced[0])} IS NOT NULL AS found
+            FROM {grouped} AS c LEFT JOIN {draft.store.table(parent)} AS p ON {joined})"""
     )
     return Overlap(*(int(count or 0) for count in found))
+
+
+def holds_any(draft: Draft, table: str, column: str, texts: Sequence[str]) -> bool:
+    wanted = f"CAST({quote(column)} AS VARCHAR) IN ({', '.join(map(literal, texts))})"
+    return bool(draft.measure(f"SELECT EXISTS (FROM {draft.store.table(table)} WHERE {wanted})")[0])
 
 
 def density(draft: Draft, table: str, column: str, low: int, high: int) -> float:

@@ -59,6 +59,9 @@ def judge(draft: Draft, child: Name, parent: Name) -> Link | None:
         return Link(child, parent, match, Overlap(0, 0, 0, 0)) if is_plain else None
     if match < Match.PART and not _may_fit(child, own, theirs, match):
         return None
+    ends = (str(own.low), str(own.high))
+    if not match and not own.whole and not key_values.holds_any(draft, parent.table, parent.column, ends):
+        return None  # two values stand for the rest, so that not every pair of text ids needs a join
     overlap = key_values.overlap(draft, child.table, [child.column], parent.table, [parent.column])
     if not overlap.holds:
         is_partial = match >= Match.KEY and child.marked and overlap.share >= 0.05
@@ -81,6 +84,8 @@ def _may_fit(child: Name, own: Profile, theirs: Profile, match: Match) -> bool:
         inside = int(theirs.low) <= int(own.low) and int(own.high) <= int(theirs.high)
         if not match and not _is_rare(theirs):
             return inside and _spans(own, theirs, 0.98)
+    elif own.lengths[1] < theirs.lengths[0] or own.lengths[0] > theirs.lengths[1]:
+        return False
     else:
         inside = str(theirs.low) <= str(own.low) and str(own.high) <= str(theirs.high)
     return inside or child.marked or bool(match)

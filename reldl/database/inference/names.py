@@ -2,6 +2,7 @@
 
 import re
 from enum import Enum, auto
+from functools import lru_cache
 
 
 def words(name: str) -> list[str]:
@@ -16,6 +17,7 @@ def table_words(table: str) -> list[str]:
     return [word for word in every if word not in _DECORATIONS] or every or [table]
 
 
+@lru_cache(maxsize=4096)
 def _singular(word: str) -> str:
     return re.sub(r"(?<=..[^su])s$|(?<=ss)es$", "", re.sub(r"(?<=[^v])ies$", "y", word))
 
@@ -180,7 +182,11 @@ def is_quantity(column: str) -> bool:
 
 def is_pointer(column: str) -> bool:
     """A key such as `last_order_id`, which is set after its row was made."""
-    return bool(set(words(column)) & (_REWRITTEN | {"first"}))
+    return is_rewritten(column) or "first" in words(column)
+
+
+def is_rewritten(column: str) -> bool:
+    return bool(set(words(column)) & _REWRITTEN)
 
 
 def names_things(table: str) -> bool:

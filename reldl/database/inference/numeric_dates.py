@@ -7,12 +7,12 @@ from reldl.database.inference import names
 from reldl.database.inference.draft import Draft
 from reldl.database.inference.names import Hint
 from reldl.database.sql import is_numeric, quote
-from reldl.schemas.schema import ColumnType
 
 YEAR, MONTH, DAY = "%Y", "%Y%m", "%Y%m%d"
 _RANGES = {
     YEAR: (1000, 2200, "years"),
     MONTH: (1800_01, 2200_12, "months such as 199701"),
+    "%y%m%d": (10_01_01, 99_12_31, "days such as 970101"),
     DAY: (1800_01_01, 9999_12_31, "days such as 19970101"),
     "%Y%m%d%H%M%S": (1800_01_01_000000, 2200_12_31_235959, "times such as 19970101083000"),
     "epoch_seconds": (1e8, 4.2e9, "seconds since 1970"),
@@ -24,7 +24,7 @@ _TIMES = names.word_set("date time timestamp datetime ts dt at on day utc epoch 
 
 
 def infer_formats(draft: Draft) -> None:
-    """Spells out the numbers that were declared to be dates. No two formats share a range."""
+    """Spells out the numbers that were declared to be dates."""
     for table, described in draft.schema.tables.items():
         for column in draft.dates(table):
             if not described.columns[column].format and (spelling := _format(draft, table, column, zeros=False)):
@@ -78,7 +78,9 @@ def _seeming_format(draft: Draft, table: str, column: str) -> str | None:
         return None
     spelling = _format(draft, table, column, zeros=True)
     if spelling in (YEAR, MONTH):
-        return spelling if is_period else None
+        return spelling if is_period or (spelling == MONTH and is_time) else None
+    if spelling == "%y%m%d" and not names.is_date(column):  # a time of day may look the same
+        return None
     if spelling == DAY and not is_time:
         (distinct,) = draft.measure(f"SELECT count(DISTINCT {quote(column)}) FROM {draft.store.table(table)}")
         return spelling if distinct >= 5 else None
@@ -86,7 +88,7 @@ def _seeming_format(draft: Draft, table: str, column: str) -> str | None:
 
 
 def _format(draft: Draft, table: str, column: str, zeros: bool) -> str | None:
-    """The format that fits every value. With `zeros`, 0 and below may stand for "no date"."""
+    """The first format that fits every value. With `zeros`, 0 and below may stand for "no date"."""
     storage, raw = draft.store.types[table][column], draft.store.table(table)
     number = f"TRY_CAST({quote(column)} AS DOUBLE)"
     if not is_numeric(storage) and (
@@ -103,5 +105,6 @@ def _format(draft: Draft, table: str, column: str, zeros: bool) -> str | None:
             if spelling in values.EPOCH_FORMATS:
                 return spelling
             (fails,) = draft.measure(f"SELECT EXISTS (FROM ({distinct}) WHERE ({read}) IS NULL)")
-            return None if fails else spelling
+            if not fails:
+                return spelling
     return None

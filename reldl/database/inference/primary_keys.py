@@ -70,6 +70,7 @@ def _single(draft: Draft, table: str) -> bool:
     for name in key_candidates(draft, table):
         if parent := parents.get((name.column,)):
             is_likely = rows**2 >= 2 * SURE * key_values.count_rows(draft, parent) > 0 and len(parents) == 1
+            is_likely &= not names.names_events(table) and not names.names_aftermath(table, parent)
             why = f"the table has one row for each of its rows in {parent}"
         else:
             is_likely, why = name.marked and name.column == first, "it comes first, is named like an id"

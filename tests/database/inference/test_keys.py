@@ -195,6 +195,25 @@ def test_stated_keys_win_and_declared_ones_are_completed():
         infer(tables, given={"tables": {"order_items": keys(order_id="order")}})
 
 
+def test_a_key_to_the_latest_row_is_no_input():
+    tables, _ = shop()
+    tables["customers"]["last_order_id"] = tables["orders"].groupby("customer_id").id.max()
+    schema = infer(tables)
+    assert "customers.last_order_id>orders" in links(schema)
+    assert schema.tables["customers"].columns["last_order_id"].known == "overwritten"
+    assert schema.tables["order_items"].time_from == ("order_id",)
+
+
+def test_a_header_dates_its_rows():
+    tables = {
+        "mailing_headers": {"mailing_id": range(9), "start_date": days(np.arange(9))},
+        "mailings": {"mailing_id": pick(range(9))},
+        "answers": {"mailing_id": pick(range(9))},
+    }
+    schema = infer(tables)
+    assert (schema.tables["mailings"].time_from, schema.tables["answers"].may_hold_future) == (("mailing_id",), True)
+
+
 def test_row_order_plays_no_part():
     tables, declared = shop()
     shuffled = {name: frame.sample(frac=1, random_state=3) for name, frame in tables.items()}
