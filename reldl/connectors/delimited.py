@@ -20,7 +20,7 @@ import duckdb
 import pyarrow as pa
 
 from reldl.connectors.fields import Field, trimmed
-from reldl.connectors.layout import MOST_AROUND, SAMPLE_ROWS, Layout, Row, filled, find_layout, footer_rows
+from reldl.connectors.layout import SAMPLE_ROWS, Layout, Row, filled, find_layout, footer_rows
 from reldl.connectors.source import Listing
 from reldl.errors import SourceError
 from reldl.text import decode
@@ -74,7 +74,7 @@ class _Records:
         self.path = path
         text = _text(path)
         head = list(islice(io.StringIO(text[:_BLOCK], newline=""), 4 * SAMPLE_ROWS))
-        if any("\0" in line for line in head[:MOST_AROUND]):
+        if head and "\0" in head[0]:
             raise SourceError(f"{path} holds zero bytes, so it is not plain text. Save it as CSV in UTF-8.")
         stated = re.fullmatch(r'(?i)"?sep=([^"\r\n])"?[,;\t]*\s*', head[0]) if head else None
         self.delimiter = stated[1] if stated else _delimiter(head, path)

@@ -13,11 +13,13 @@ import pyarrow.compute as pc
 from reldl.errors import listed
 from reldl.notes import note
 
+_SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
 NULL_WORDS = frozenset(
-    ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "NaT", "<NA>", "None", "-", "#DIV/0!"]
+    ["NA", "N/A", "n/a", "NULL", "null", "NaN", "nan", "NaT", "<NA>", "None", "-", *_SPREADSHEET_ERRORS]
 )
 """Null among numbers, booleans, dates and ids. Among words they may be words: NA is also Namibia."""
 
+_PADDING = " \t\r\n\0\xa0\u2009\u200b\u202f\u3000\ufeff"
 _INTEGER = r"-?(0|[1-9]\d*)"
 _NUMBER = r"-?((0|[1-9]\d{0,14})(\.\d*([eE][-+]?\d+)?|[eE][-+]\d+)?|\.\d+|inf|Inf|Infinity)"
 """Not 007, 12e3 or more digits than a float keeps: those are usually ids."""
@@ -30,7 +32,7 @@ _CODE = "[A-Z]{2,5}"
 
 def trimmed(text: pa.ChunkedArray) -> pa.ChunkedArray:
     """Without padding, and null where nothing is left."""
-    return without(pc.utf8_trim_whitespace(text), ["", r"\N"])
+    return without(pc.utf8_trim(text, _PADDING), ["", r"\N"])
 
 
 class Field:

@@ -81,9 +81,14 @@ def _is_title(rows: Sequence[Row], at: int, width: int) -> bool:
     cells = filled(rows[at])
     if cells[0].startswith("# ") and len(rows[at][0].strip()) > 1 and width > 1 and len(cells) != width:
         return True
+    below = [filled(row) for row in rows[at + 1 : at + 3]]
+    if (len(cells) < width or cells[0].endswith(":")) and len(below) == 2 and len(below[0]) >= width:
+        names, first = ([cell for cell in row if _VALUE.fullmatch(cell) or cell in NULL_WORDS] for row in below)
+        if not names and len(first) > 1:  # such as a row of group names, above the names and their values
+            return True
     if len(cells) >= width or (len(cells) == width - 1 and not rows[at][0].strip()):  # an index column has no name
         return False
-    set_apart = at + 1 < len(rows) and not filled(rows[at + 1])
+    set_apart = below[:1] == [[]]
     return 2 * len(cells) <= width or set_apart or cells[0].endswith(":") or bool(_VALUE.fullmatch(cells[-1]))
 
 
@@ -97,7 +102,7 @@ def _is_footer(rows: Sequence[Row], at: int, layout: Layout) -> bool:
     """Only what cannot be a record: a total, or a remark where the column holds ids, numbers or dates."""
     row = rows[at]
     cells = filled(row)
-    if not re.search(r"[^\W\d_]{2}|^[-=_*]{3}", cells[0]):
+    if not re.search(r"[^\W\d_]{2}|^[-=_*`]{3}", cells[0]):
         return False
     if len(cells) == 1 and len(row) == 1 < len(layout.columns):
         return True

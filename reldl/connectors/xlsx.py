@@ -1,5 +1,6 @@
 """The tables in an Excel workbook, one a sheet. Cells are spelled as a clean CSV would, and then read like one."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
@@ -10,26 +11,40 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from reldl.connectors.fields import Field, trimmed
-from reldl.connectors.layout import SAMPLE_ROWS, Layout, Row, filled, find_layout, footer_rows
+from reldl.connectors.layout import MOST_AROUND, SAMPLE_ROWS, Layout, Row, filled, find_layout, footer_rows
 from reldl.connectors.source import Listing
 from reldl.errors import SourceError, listed
 from reldl.notes import note
 
+_GROUPED = re.compile(r"\d\.\d{3}")
+
 
 def sheets_in(path: Path) -> list[str]:
-    """The visible sheets that hold anything."""
+    """The visible sheets that hold a table."""
     with _opened(path) as book:
         sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
         if hidden := [sheet.name for sheet in sheets if sheet.visible != SheetVisibleEnum.Visible]:
             note(f"Did not read the hidden sheet(s) {listed(hidden)} of {path.name}.")
         names = [sheet.name for sheet in sheets if sheet.name not in hidden]
-        return names if len(names) == 1 else [name for name in names if book.get_sheet_by_name(name).start]
+        if len(names) == 1:
+            return names
+        starts = {name: book.get_sheet_by_name(name).to_python(nrows=MOST_AROUND) for name in names}
+    if prose := [name for name, rows in starts.items() if _is_prose(rows)]:
+        note(f"Did not read the sheet(s) {listed(prose)} of {path.name}: they hold remarks, not a table.")
+    return [name for name, rows in starts.items() if rows and name not in prose]
+
+
+def _is_prose(rows: Sequence[Sequence[object]]) -> bool:
+    """One column, with several words in most of its cells, and not under a one-word name."""
+    lengths = [len(str(row[0]).split()) for row in rows if len(row) == 1 and row[0] != ""]
+    return bool(lengths) and lengths[0] > 1 and 2 * sum(length > 2 for length in lengths) > len(lengths)
 
 
 class Sheet:
     def __init__(self, path: Path, name: str | None = None) -> None:
         """Without a name, the workbook's only sheet."""
         self.path, self._name = path, name
+        self._points_in_text: set[int] = set()
         self._subject = f"{path.name} (sheet {name})" if name else path.name
 
     def describe(self) -> Listing:
@@ -42,11 +57,13 @@ class Sheet:
         return pa.table([trimmed(pa.chunked_array([column], pa.string())) for column in cells], names=list(columns))
 
     def read(self, columns: Sequence[str]) -> pa.Table:
-        typed, nulls = {}, self._content[0].null_words()
+        layout = self._content[0]
+        typed, nulls = {}, layout.null_words()
         for name, text in zip(columns, self.text(columns).columns, strict=True):
             field = Field()
             field.see(text)
-            field.settle(nulls, f"{self._subject}, column {name}", point_is_decimal=True)
+            typed_by_hand = layout.columns[name] in self._points_in_text
+            field.settle(nulls, f"{self._subject}, column {name}", point_is_decimal=not typed_by_hand)
             typed[name] = field.convert(text)
         del self._content
         return pa.table(typed)
@@ -58,6 +75,9 @@ class Sheet:
             raise SourceError(f"{self.path} must have one sheet with a table, but has {listed(names) or 'none'}.")
         with _opened(self.path) as book:
             cells = book.get_sheet_by_name(names[0]).to_python(skip_empty_area=False)
+        self._points_in_text = {
+            at for row in cells for at, cell in enumerate(row) if isinstance(cell, str) and _GROUPED.search(cell)
+        }
         rows: list[Row] = [[_spelled(cell) for cell in row] for row in cells]
         layout = find_layout(rows[:SAMPLE_ROWS], self._subject)
         rows = rows[layout.header_at + 1 :]

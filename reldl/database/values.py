@@ -5,6 +5,8 @@ from reldl.schemas.schema import Column, ColumnType
 
 EPOCH_FORMATS = {"epoch_seconds": 1_000_000, "epoch_milliseconds": 1_000, "epoch_microseconds": 1}
 
+SPREADSHEET_DAYS = "spreadsheet_days"
+"""Days since 1899-12-30 on the wall clock: what a spreadsheet saves once a date has lost its cell format."""
 DATE_ORDERS = {
     "day_first": ("%d %m %y", "%d %m %Y"),
     "month_first": ("%m %d %y", "%m %d %Y"),
@@ -64,11 +66,14 @@ def typed_storage(storage: str, column: Column) -> str:
 
 
 def instant(value: str, storage: str, spelling: str | None, zone: str) -> str:
-    """A date as a UTC TIMESTAMP. `spelling` is a strptime format, in EPOCH_FORMATS or DATE_ORDERS, or None for ISO."""
+    """A date as a UTC TIMESTAMP. `spelling` is a strptime format, one of those named above, or None for ISO."""
     if storage.endswith("WITH TIME ZONE"):
         return _finite(f"TRY_CAST({value} AS TIMESTAMP)")
     if storage == "DATE" or storage.startswith("TIMESTAMP"):
         return to_utc(_finite(f"TRY_CAST({value} AS TIMESTAMP)"), zone)
+    if spelling == SPREADSHEET_DAYS:
+        seconds = f"CAST(round(CAST({value} AS DOUBLE) * 86400) AS BIGINT)"
+        return to_utc(f"TRY(TIMESTAMP '1899-12-30' + to_seconds({seconds}))", zone)
     if spelling in EPOCH_FORMATS:
         return f"TRY(make_timestamp(CAST(CAST({value} AS DOUBLE) * {EPOCH_FORMATS[spelling]} AS BIGINT)))"
     text = f"trim({as_key(value, storage, 'VARCHAR')})"

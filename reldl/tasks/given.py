@@ -16,13 +16,15 @@ from reldl.connectors.parquet import Parquet
 from reldl.database import clock, values
 from reldl.database.clock import NEVER, Duration, Times
 from reldl.database.database import Database, Rows
-from reldl.database.inference.spellings import date_readings, number_readings
+from reldl.database.inference.spellings import RECENT_DAYS, date_readings, number_readings
 from reldl.database.span import Span, span_of
 from reldl.database.sql import is_numeric
 from reldl.errors import SourceError, TaskError, listed, suggest
 from reldl.files import original_text
 from reldl.notes import note
 from reldl.tasks.task import MAX_EXAMPLES, Examples, Kind, Task
+
+_IS_SPREADSHEET_DAY = "TRY_CAST(v AS DOUBLE) BETWEEN {} AND {}".format(*RECENT_DAYS)
 
 
 class GivenTask(Task):
@@ -98,6 +100,8 @@ class LabelTable:
             order = readings.settle([self.db.schema.date_order])
             if not order:
                 raise TaskError(readings.date_question(self.subject))
+        elif storage == "VARCHAR" and pc.all(self._select(_IS_SPREADSHEET_DAY, column)).as_py():
+            order = values.SPREADSHEET_DAYS
         instant = values.instant("v", storage, order, self.db.schema.timezone)
         cutoffs = np.array(self._select(f"coalesce(epoch_us({instant}), {NEVER})", column), dtype=np.int64)
         self._refuse(cutoffs == NEVER, column, "cutoff(s) that are not times", "Write them as 2024-12-31T08:30.")

@@ -65,8 +65,8 @@ def test_bad_files(tmp_path, name, content, message):
 def test_bad_folders(tmp_path):
     with pytest.raises(ReldlError, match="holds no CSV"):
         connect(tmp_path)
-    (tmp_path / "t.csv").touch()
-    (tmp_path / "t.parquet").touch()
+    (tmp_path / "t.csv").write_text("a\n1\n")
+    pd.DataFrame({"a": [1]}).to_parquet(tmp_path / "t.parquet")
     with pytest.raises(ReldlError, match="both be the table 't'"):
         connect(tmp_path)
 

@@ -8,7 +8,7 @@ from datetime import date, datetime
 import openpyxl
 import pytest
 
-from reldl import ReldlError, connect
+from reldl import ReldlError, connect, labels
 from reldl.connectors.connect import connect_for_model
 from reldl.database.sql import quote
 from reldl.notes import collecting
@@ -85,6 +85,10 @@ SAVED = {
     "title": "Sales report\n\n" + CLEAN,
     "padded title": "Sales report,,,,,\nExported:,2025-01-01,,,,\n,,,,,\n" + CLEAN,
     "title with a comma": "Sales, all shops\n" + text(";"),
+    "group names": "Who,,,Where,What,When\n" + CLEAN,
+    "code fence": f"```csv\n{CLEAN}```\n",
+    "zero padding": CLEAN.replace("Zoë", "Zoë\0"),
+    "spreadsheet errors": text(null="#VALUE!"),
     "footer": CLEAN + "(4 rows)\n",
     "padded footer": CLEAN + ",,,,,\nTotal,,,,1001231.75,\nExported by the till,,,,,\n",
     "empty rows": "\n" + CLEAN.replace(":00\n", ":00\n\n,,,,,\n  \n"),
@@ -278,7 +282,9 @@ def test_xlsx(tmp_path, rows):
 
 def test_xlsx_with_several_sheets(tmp_path):
     days = [["day", "open"], [date(2024, 2, 1), True], [datetime(2024, 2, 2, 8), False]]
-    db = connect(workbook(tmp_path / "shop.xlsx", sales=ROWS, days=days, hidden=ROWS), threads=1)
+    db = connect(
+        workbook(tmp_path / "shop.xlsx", sales=ROWS, days=days, hidden=ROWS, about=[["Made for the board"]]), threads=1
+    )
     assert {name: values(db, name) for name in db.schema.tables} == {
         "sales": SALES,
         "days": {"day": [datetime(2024, 2, 1), datetime(2024, 2, 2, 8)], "open": [True, False]},
@@ -289,3 +295,42 @@ def test_xlsx_with_several_sheets(tmp_path):
         connect(tmp_path)
     with pytest.raises(ReldlError, match="is empty"):
         connect(workbook(tmp_path / "empty.xlsx"))
+
+
+def test_a_point_in_a_number_cell_is_decimal_but_in_a_text_cell_need_not_be(tmp_path):
+    path = workbook(tmp_path / "t.xlsx", data=[["a", "b", "c"], ["1,5", "1.200", None], ["2", "7", None]])
+    assert values(connect(path, threads=1), "t")["b"] == [1200, 7]
+    path = workbook(tmp_path / "t.xlsx", data=[["a", "b"], ["1,5", 1.234], ["2", 7]])
+    assert values(connect(path, threads=1), "t")["b"] == [1.234, 7]
+
+
+def test_dates_that_lost_their_cell_format(tmp_path):
+    found = read(tmp_path, "sold_at,price\n45293.3513888889,45293\n")
+    assert found == {"sold_at": [datetime(2024, 1, 2, 8, 26)], "price": [45293]}
+
+
+def test_a_remark_among_numbers_is_pointed_out(tmp_path):
+    with collecting() as notes:
+        assert column(tmp_path, [1, 2, 3, 4, "about 5"]) == ["1", "2", "3", "4", "about 5"]
+    assert any("sales.x" in note and "'about 5'" in note for note in notes)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "id,cutoff,label\nZoë,2024-02-01,1234.5\n007,2024-02-01,2\n".encode(),
+        "Labels;;\nid;cutoff;label\nZoë;01/02/2024;1.234,5\n007;01/02/2024;2\n007;02/02/2024;NA\n".encode("cp1252"),
+        "id\tcutoff\tlabel\r\nZoë\t45323\t$1,234.50\r\n007\t45323\t$2\r\n".encode("utf-16"),
+    ],
+    ids=["clean", "european", "spreadsheet"],
+)
+def test_label_task_and_schema_files(tmp_path, content):
+    (tmp_path / "café.csv").write_text("id,joined\nZoë,2023-01-01\n007,2023-02-01\n7,2024-12-01\n", "utf-8")
+    (tmp_path / "étiquettes.csv").write_bytes(content)
+    schema = "date_order:\xa0day_first\r\ntables:\r\n\xa0\xa0café: {primary_key: id}\r\n"
+    (tmp_path / "schema.yaml").write_bytes(schema.encode("utf-16"))
+    task = "labels: étiquettes.csv\nentity: café\nkind: regression\nhorizon: 1 day\n"
+    (tmp_path / "task.yaml").write_bytes(task.encode("cp1252"))
+    db = connect(tmp_path / "café.csv", schema=tmp_path / "schema.yaml", threads=1)
+    found = labels(db, tmp_path / "task.yaml", at="2024-02-01")
+    assert dict(zip(found["id"], found["label"], strict=True)) == {"Zoë": 1234.5, "007": 2}

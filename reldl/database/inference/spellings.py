@@ -12,11 +12,14 @@ import pyarrow as pa
 from reldl.database import values
 from reldl.database.inference import names
 from reldl.database.inference.draft import Draft
-from reldl.database.sql import literal, quote
+from reldl.database.sql import is_numeric, literal, quote
 from reldl.database.store import Store
 from reldl.errors import SchemaError
 from reldl.notes import note
 from reldl.schemas.schema import ColumnType
+
+RECENT_DAYS = (29_221, 54_789)
+"""1980 to 2050, as a spreadsheet counts days."""
 
 
 def _is(pattern: str) -> str:
@@ -104,6 +107,9 @@ def infer_spellings(draft: Draft) -> None:
                 dates[column] = date_readings(store, _distinct(store, source))
             elif all_numbers and kind is not ColumnType.DATE and store.rows(f"FROM {source} WHERE {_UNUSUAL} LIMIT 1"):
                 numbers[column] = number_readings(store, _distinct(store, source))
+            if kind is None and not any_date and not numbers.get(column, Readings()).formats:
+                _note_stray_text(draft, name, column, source)
+        _set_spreadsheet_days(draft, name)
         _set_dates(draft, name, {column: found for column, found in dates.items() if found.formats})
         _set_numbers(draft, name, {column: found for column, found in numbers.items() if found.formats})
 
@@ -118,6 +124,30 @@ def _open_columns(draft: Draft, name: str) -> list[str]:
         and settings.type in (None, ColumnType.DATE, ColumnType.NUMBER)
         and (settings.type or not names.is_code(column))
     ]
+
+
+def _note_stray_text(draft: Draft, name: str, column: str, source: str) -> None:
+    """One remark typed among the amounts makes them all text, which the user would not otherwise see."""
+    is_number = f"TRY_CAST(v AS DOUBLE) IS NOT NULL AND NOT {_is(r'0[0-9].*')}"
+    (share,) = draft.store.row(f"SELECT avg(CAST({is_number} AS INT)) FROM (FROM {source} LIMIT 1000)")
+    if share and share >= 0.75:
+        (stray,) = draft.store.row(f"SELECT min(v) FROM {source} WHERE TRY_CAST(v AS DOUBLE) IS NULL")
+        if stray:
+            note(f"{name}.{column} is mostly numbers, but values such as {stray[:40]!r} make it text.")
+
+
+def _set_spreadsheet_days(draft: Draft, name: str) -> None:
+    table = draft.schema.tables[name]
+    for column, settings in table.columns.items():
+        named = settings.type is None and names.is_date(column) and not names.is_quantity(column)
+        is_date = named or settings.type is ColumnType.DATE or column == table.own_time
+        if is_date and not settings.format and is_numeric(draft.store.types[name][column]):
+            low, high = draft.store.row(
+                f"SELECT min({quote(column)}), max({quote(column)}) FROM {draft.store.table(name)}"
+            )
+            if low is not None and low >= RECENT_DAYS[0] and high <= RECENT_DAYS[1]:
+                draft.set_column(name, column, type=ColumnType.DATE, format=values.SPREADSHEET_DAYS)
+                note(f"{name}.{column} holds numbers such as {low:.0f}, which were read as a spreadsheet's dates.")
 
 
 def _set_dates(draft: Draft, name: str, found: dict[str, Readings]) -> None:
