@@ -10,6 +10,7 @@ from reldl.connectors.cells import UNFIT, as_text
 
 STORE_ROWS = 122_880
 """One of DuckDB's row groups."""
+HELD_BYTES = 128_000_000
 
 Rows = pa.Table | Iterable[pa.Table | pa.RecordBatch]
 """A whole table, a RecordBatchReader, or one or more batches that all have the same types."""
@@ -33,27 +34,32 @@ def batches(rows: Rows) -> Iterator[pa.Table]:
 def settled(loose: Iterable[pa.Table], fallback: pa.Schema) -> Iterator[pa.Table]:
     """Batches whose types follow their values, in types that hold them all. `fallback` types a column without values.
 
-    The last row can change a column's type, so the batches wait in a temporary file until it has been seen.
+    The last row can change a column's type, so batches wait until it is seen: past HELD_BYTES, in a temporary file.
     """
     with tempfile.TemporaryFile(prefix="reldl-") as file:
-        sizes, found = [], [set[pa.DataType]() for _ in fallback]
+        held: list[pa.Table] = []
+        sizes, found, room = [], [set[pa.DataType]() for _ in fallback], HELD_BYTES
         for batch in loose:
-            sink = pa.BufferOutputStream()
-            with pa.ipc.new_stream(sink, batch.schema) as writer:
-                writer.write_table(batch)
-            sizes.append(file.write(sink.getvalue()))
+            if (room := room - batch.get_total_buffer_size()) >= 0:
+                held.append(batch)
+            else:
+                sink = pa.BufferOutputStream()
+                with pa.ipc.new_stream(sink, batch.schema) as writer:
+                    writer.write_table(batch)
+                sizes.append(file.write(sink.getvalue()))
             for kinds, column in zip(found, batch.columns, strict=True):
                 kinds.add(column.type)
 
         def replay() -> Iterator[pa.Table]:
+            yield from held
             file.seek(0)
-            return (pa.ipc.open_stream(file.read(size)).read_all() for size in sizes)
+            yield from (pa.ipc.open_stream(file.read(size)).read_all() for size in sizes)
 
         types = [
             _common(kinds - {pa.null()} or {field.type}, (batch[field.name] for batch in replay()))
             for field, kinds in zip(fallback, found, strict=True)
         ]
-        for batch in replay() if sizes else [fallback.empty_table()]:
+        for batch in replay() if held or sizes else [fallback.empty_table()]:
             yield pa.table(list(map(_recast, batch.columns, types)), names=fallback.names)
 
 

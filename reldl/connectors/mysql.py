@@ -1,10 +1,14 @@
 """MySQL and MariaDB. The tables are those of the URL's database."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from datetime import date
+from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from reldl.connectors import cells
@@ -28,7 +32,7 @@ _EXPRESSIONS = {
     "bit": "{} + 0",
     "float": "{} + 0e0",  # The server would print only six digits.
     "timestamp": "CAST(NULLIF(UNIX_TIMESTAMP({}), 0) * 1000000 AS SIGNED)",  # The same in every session time zone.
-    **dict.fromkeys(("set", "json", "uuid", "inet4", "inet6"), "CAST({} AS CHAR)"),
+    **dict.fromkeys(("set", "json", "uuid", "inet4", "inet6", "date", "datetime"), "CAST({} AS CHAR)"),
 }
 _SHAPES = ("geometry", "point", "linestring", "polygon", "collection", "vector")
 _STREAMED = {"stream_results": True, "no_parameters": True}
@@ -79,7 +83,8 @@ class MySQL(Server):
             if self._connection.exec_driver_sql(other, execution_options={"no_parameters": True}).first() is None:
                 return pa.bool_()
         if column.kind == "decimal":
-            return (pa.decimal128 if column.digits <= 38 else pa.decimal256)(column.digits, column.scale)
+            too_wide = pa.decimal256(column.digits, column.scale) if column.scale else pa.string()  # Ids stay exact.
+            return pa.decimal128(column.digits, column.scale) if column.digits <= 38 else too_wide
         if column.spelling == "bit(64)" or (column.kind == "bigint" and "unsigned" in column.spelling):
             return pa.uint64()
         return _TYPES.get(column.kind, pa.string())
@@ -100,9 +105,25 @@ class MySQL(Server):
 def _array(table: str, field: pa.Field, values: Sequence[Any]) -> pa.Array:
     if field.type == pa.bool_():
         return pa.array(values, pa.int8()).cast(pa.bool_())
-    if field.type in (pa.date32(), pa.timestamp("us")) and str in set(map(type, values)):
-        # The driver leaves as text what is on no calendar. All zeros is MySQL's own way to say "no date".
-        if any(isinstance(value, str) and value.strip("0-:. ") for value in values):
-            note(f"{table}.{field.name} holds impossible dates, such as a month or day of zero. They count as null.")
-        values = [None if isinstance(value, str) else value for value in values]
+    if field.type == pa.string() and Decimal in set(map(type, values)):
+        values = [None if value is None else str(value) for value in values]
+    if field.type in (pa.date32(), pa.timestamp("us")):
+        return _dates(f"{table}.{field.name}", values, field.type)
     return pa.array(values, field.type)
+
+
+def _dates(column: str, texts: Sequence[str | None], kind: pa.DataType) -> pa.Array:
+    """All zeros is MySQL's own way to say "no date". It can also store dates that are on no calendar."""
+    given = pa.array(texts, pa.string())
+    given = pc.if_else(pc.starts_with(given, "0000-00-00"), None, given)
+    with suppress(pa.ArrowInvalid):
+        return given.cast(kind)
+    note(f"{column} holds impossible dates, such as a month or day of zero. They count as null.")
+    return pa.array([text if text and _is_date(text) else None for text in texts], pa.string()).cast(kind)
+
+
+def _is_date(text: str) -> bool:
+    try:
+        return bool(date.fromisoformat(text[:10]))
+    except ValueError:
+        return False

@@ -34,6 +34,7 @@ _SPELLED = {
 }
 _OTHER_USABLE = ("numeric", "money", "uuid", "json", "jsonb", "xml", "time", "timetz", "macaddr", "macaddr8", "ltree")
 _TEXT_CATEGORIES = "SEIVZ"  # strings, enums, network addresses, bit strings, "char"
+_AS_OUTPUT = "CASE WHEN ({0}) IS NOT NULL THEN concat({0}) END"
 _VERBATIM = {"no_parameters": True}
 
 
@@ -123,7 +124,7 @@ class Postgres(Source):
 
     def _fetch(self, selected: Sequence[str], target: str) -> Iterator[list[pa.Array]]:
         """For drivers other than psycopg 3."""
-        sql = f"SELECT {', '.join(f'({value})::text' for value in selected)} FROM {target}"
+        sql = f"SELECT {', '.join(_AS_OUTPUT.format(value) for value in selected)} FROM {target}"
         with self._connection.exec_driver_sql(sql, execution_options=_VERBATIM | {"stream_results": True}) as result:
             while rows := result.fetchmany(cells.BATCH_ROWS):
                 yield [pa.array(values, pa.string()) for values in zip(*rows, strict=True)]

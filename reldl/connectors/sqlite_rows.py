@@ -8,7 +8,9 @@ import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.json
 
 from reldl.connectors import cells
@@ -34,10 +36,10 @@ def read_rows(
             for position, (value, kind) in enumerate(zip(selected.values(), expected, strict=True))
         ]
         try:
-            sql = f"SELECT {', '.join(parts)} FROM {target} WHERE {rowid} BETWEEN ? AND ?"
-            (row,) = connection.execute(sql, (first, last))
+            sql = f"SELECT count(*), {', '.join(parts)} FROM {target} WHERE {rowid} BETWEEN ? AND ?"
+            ((rows, *row),) = connection.execute(sql, (first, last))
             return [
-                _from_json(text, kind) if kind in _EXACT_IN_JSON else cells.from_values(kept)
+                _from_json(text, kind, rows) if kind in _EXACT_IN_JSON else cells.from_values(kept)
                 for text, kind, kept in zip(row, expected, values, strict=True)
             ]
         finally:
@@ -64,13 +66,26 @@ def _ranges(connection: sqlite3.Connection, target: str, rowid: str) -> Iterator
         start, size = after, cells.BATCH_ROWS
 
 
-def _from_json(text: str, kind: pa.DataType) -> pa.Array:
+def _from_json(text: str, kind: pa.DataType, rows: int) -> pa.Array:
     """Raises ArrowInvalid on a value of another kind."""
+    if kind == pa.int64():
+        items = pc.split_pattern(pa.array([text[1:-1]]), ",").values
+        array = (pc.if_else(pc.equal(items, "null"), None, items) if "n" in text else items).cast(kind)
+    else:
+        array = _texts(text, rows)
+    return pa.nulls(rows) if array.null_count == rows else array
+
+
+def _texts(text: str, rows: int) -> pa.Array:
+    if "\\" not in text and "[" not in text[1:] and "{" not in text:
+        # In such an array a quote only opens or closes a text, and two for each row leave room for nothing else.
+        pieces = pc.split_pattern(pa.array([text]), '"').values
+        if len(pieces) == 2 * rows + 1:
+            return pieces.take(np.arange(1, 2 * rows, 2))
     line = f'{{"values":{text}}}'.encode()
     found = pyarrow.json.read_json(
         pa.BufferReader(line),
         pyarrow.json.ReadOptions(use_threads=False, block_size=len(line) + 1),
-        pyarrow.json.ParseOptions(explicit_schema=pa.schema({"values": pa.list_(kind)})),
+        pyarrow.json.ParseOptions(explicit_schema=pa.schema({"values": pa.list_(pa.string())})),
     )
-    array = found.column(0).chunk(0).values
-    return pa.nulls(len(array)) if array.null_count == len(array) else array
+    return found.column(0).chunk(0).values

@@ -1,8 +1,11 @@
+import sqlite3
+from contextlib import closing
+
 import pytest
 import sqlalchemy as sa
 
 from reldl import ReldlError, connect
-from reldl.connectors import cells
+from reldl.connectors import batches, cells
 from reldl.notes import collecting
 from tests.connectors.sources import links, raw, sqlite_script
 from tests.support import public_data
@@ -23,8 +26,29 @@ from tests.support import public_data
 )
 def test_loose_types_lose_nothing(tmp_path, monkeypatch, batch, declared, values, expected):
     monkeypatch.setattr(cells, "BATCH_ROWS", batch)
+    monkeypatch.setattr(batches, "HELD_BYTES", 10 * batch)
     loaded = raw(connect(sqlite_script(tmp_path, f"CREATE TABLE t (x {declared}); INSERT INTO t VALUES {values}")), "t")
     assert [(value, type(value)) for value in loaded["x"]] == [(value, type(value)) for value in expected]
+
+
+@pytest.mark.parametrize("clause", ["", "WITHOUT ROWID"])
+@pytest.mark.parametrize(
+    "values",
+    [
+        [2**63 - 1, None, -(2**63), 0, None, None, None, 5],
+        [0.1 + 0.2, 1e-320, None, 1 / 3, float("inf")],
+        ["a", "b", ",", "", "null", None, '","', "\\", "a\0b", "é😀\n", "[1]", "{", "7", "2024-01-01"],
+        ["a", "b", "c", 7, "d", "e"],
+        [1, 2, 3, "4,5", 6, "null"],
+    ],
+)
+def test_later_batches_are_as_exact_as_the_first(tmp_path, monkeypatch, clause, values):
+    monkeypatch.setattr(cells, "BATCH_ROWS", 2)
+    path = sqlite_script(tmp_path, f"CREATE TABLE t (id INTEGER PRIMARY KEY, rowid) {clause}")
+    with closing(sqlite3.connect(path)) as connection, connection:
+        connection.executemany("INSERT INTO t VALUES (?, ?)", [((i - 7) * 2**60, v) for i, v in enumerate(values)])
+    is_mixed = {int, str} <= set(map(type, values))
+    assert raw(connect(path), "t")["rowid"] == (list(map(str, values)) if is_mixed else values)
 
 
 def test_declared_keys_in_every_form(tmp_path):
