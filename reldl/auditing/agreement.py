@@ -30,26 +30,26 @@ def equals_a_total(values: Values, history: History, everywhere: bool = False) -
         whole = np.all(np.nan_to_num(x) % 1 == 0) and np.any(total.now % 1 != 0)
         tolerance = 1.0 if timed else 0.5 if whole else 0.006
         rows = np.flatnonzero(np.isfinite(x) & (np.abs(total.now - total.first) > 2 * tolerance))
-        if not everywhere:
-            rows = rows[np.argsort(history.last[rows], kind="stable")[: max(len(rows) // 5, FEWEST)]]
-        if len(rows) < FEWEST:
-            continue
-        own, expected = x[rows], total.now[rows]
-        if timed:  # a date may be some days after it, and a number may count the days since
-            expected = expected if values.is_date else -expected
-            expected = expected + np.median(own - expected)
-        share, chance = (
-            np.mean(np.abs(candidate - expected) <= tolerance + 1e-6 * np.abs(expected) * (not timed))
-            for candidate in (own, np.random.default_rng(0).permutation(own))
-        )
-        beyond_chance = 1 - share <= 0.4 * (1 - chance) and (share - chance) * len(rows) >= 6
-        if share >= (0.95 if everywhere else 0.75) and beyond_chance:
-            return f"it {'follows' if timed else 'equals'} {total.name} in {share:.0%} of {len(rows):,} rows checked"
+        rows = rows[np.argsort(history.last[rows], kind="stable")]
+        sizes = [len(rows)] if everywhere else [max(len(rows) // part, FEWEST) for part in (5, 20, 60)]
+        for some in (rows[:size] for size in dict.fromkeys(sizes) if FEWEST <= size <= len(rows)):
+            own, expected = x[some], total.now[some]
+            if timed:  # a date may be some days after it, and a number may count the days since
+                expected = expected if values.is_date else -expected
+                expected = expected + np.median(own - expected)
+            allowed = tolerance if timed else tolerance + 1e-6 * np.abs(own)
+            share = np.mean(np.abs(own - expected) <= allowed)
+            if share < (0.95 if everywhere else 0.75):
+                continue
+            chance = np.mean(np.abs(np.random.default_rng(0).permutation(own) - expected) <= allowed)
+            if 1 - share <= 0.4 * (1 - chance) and (share - chance) * len(some) >= 6:
+                verb = "follows" if timed else "equals"
+                return f"it {verb} {total.name} in {share:.0%} of {len(some):,} rows checked"
     return None
 
 
 def follows_a_total(values: Values, history: History) -> str | None:
-    """It orders the rows as a total does, far better than the same total did earlier, and no worse than its rate.
+    """It orders the rows as a total does, far better than the same total did earlier, and better than its rate.
 
     A cause gains only what the longer history loses in noise, which is less than half of its disagreement.
     """
@@ -66,7 +66,9 @@ def follows_a_total(values: Values, history: History) -> str | None:
         if (now := disagreement(own, total.now[rows])) > (0.02 if graded else 0.1):
             continue
         earlier, rate = disagreement(own, total.earlier[rows]), disagreement(own, total.now[rows] / age)
-        gains = earlier >= max((5 if graded else 3.5) * now, 0.01) and now <= 1.1 * rate
+        # Where all rows are about as old, a rate and a total are the same thing.
+        beats_rate = rate >= (max(1.5 * now, 0.005) if age.std() > 0.2 * age.mean() else 0.9 * now)
+        gains = beats_rate and earlier >= max((5 if graded else 3.5) * now, 0.01)
         if gains and (not graded or _classes_touch(own, total.now[rows])):
             return (
                 f"it follows {total.name}, with an agreement of {1 - now:.3f} over the whole history and only "
@@ -83,20 +85,22 @@ def marks_leavers(values: Values, history: History) -> str | None:
     if len(history.gaps) < 50:
         return None
     usual, long = np.quantile(history.gaps, [0.8, 0.97])
-    gone, here = history.last < history.end - long, history.last > history.end - usual
-    if min(gone.sum(), here.sum()) < FEWEST:
-        return None
     is_state = names.is_state(values.column or values.table)
-    for name, rows in values.frequent():
-        for verb, marked in (("is", rows), ("is not", ~rows)):
+    flags = [(f"is {name}", rows) for name, rows in values.frequent()]
+    flags += [(text.replace("is", "is not", 1), ~rows) for text, rows in flags]
+    for silence in (long, 2 * long, 4 * long):
+        gone, here = history.last < history.end - silence, history.last > history.end - usual
+        if gone.any() and not is_state:  # newcomers differ from leavers in much that is fixed, such as their cohort
+            here &= history.first <= np.quantile(history.first[gone], 0.9)
+        if min(gone.sum(), here.sum()) < FEWEST:
+            break
+        for text, marked in flags:
             of_gone, of_here = marked[gone].mean(), marked[here].mean()
-            if is_state:
-                telling = of_gone >= 0.7 and of_gone - of_here >= 0.5
-            else:
-                telling = of_gone >= 0.85 and of_gone - of_here >= 0.5 and _leave_ever_faster(marked, history, usual)
-            if telling:
+            if of_gone < (0.7 if is_state else 0.85) or of_gone - of_here < 0.5:
+                continue
+            if is_state or _leave_ever_faster(marked, history, usual):
                 return (
-                    f"it {verb} {name} for {of_gone:.0%} of the rows whose {history.table} have stopped, and for "
+                    f"it {text} for {of_gone:.0%} of the rows whose {history.table} have stopped, and for "
                     f"{of_here:.0%} of those still active"
                 )
     return None
@@ -148,8 +152,9 @@ def _classes_touch(codes: Floats, total: Floats) -> bool:
     """Whether classes are cut out of one crowd. Classes that cause the total leave a valley between them."""
     sizes = [len(grade) for grade in _grades(codes, total)]
     ordered, ratios = np.sort(total), []
+    step = np.diff(np.unique(total)).min(initial=np.inf)
     for i, border in enumerate(np.cumsum(sizes)[:-1]):
         if (k := min(sizes[i : i + 2]) // 4) >= 4:
             far_low, low, high, far_high = ordered[border + k * np.array([-2, -1, 1, 2])]
-            ratios.append((high - low) / max(far_high - high + low - far_low, 1e-12))
-    return bool(ratios) and float(np.mean(ratios)) <= 1.3
+            ratios.append((high - low) / (2 * np.sqrt(max(far_high - high, step) * max(low - far_low, step))))
+    return bool(ratios) and float(np.mean(ratios)) <= 1.35
