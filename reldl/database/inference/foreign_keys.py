@@ -13,13 +13,14 @@ MOST_SUGGESTED = 3
 
 def infer_foreign_keys(draft: Draft) -> list[Link]:
     """Sets the keys that are sure, and returns the doubtful ones."""
-    parents = [name for table in sorted(draft.schema.tables) for name in _targets(draft, table)]
+    unique = [name for table in sorted(draft.schema.tables) for name in _targets(draft, table)]
+    parents = [name for name in unique if not _is_borrowed(draft, name)]
     options = []
     for table, described in draft.schema.tables.items():
         linked = {column for key in described.foreign_keys for column in key.columns}
         if not draft.is_given(table, "foreign_keys"):
             children = [name for name in primary_keys.key_candidates(draft, table) if name.column not in linked]
-            options += [_options(draft, child, parents) for child in children]
+            options += [_options(draft, child, parents, child in unique) for child in children]
     partial = {link.parent for links in options for link in links[:1] if _shows_partial_parent(link)}
     doubtful = []
     for links in filter(None, options):
@@ -42,11 +43,13 @@ def infer_composite_keys(draft: Draft) -> None:
     for table in draft.schema.tables:
         if draft.is_given(table, "foreign_keys"):
             continue
-        own = {name.subject: name.column for name in primary_keys.key_candidates(draft, table)}
+        own = {name.subject: name.column for name in primary_keys.key_candidates(draft, table) if name.stem}
         for parent, described in sorted(draft.schema.tables.items()):
+            if len(described.primary_key) < 2:
+                continue
             theirs = key_names.read_names(parent, described.columns)
-            columns = tuple(own.get(theirs[c].subject, "") for c in described.primary_key if c in theirs)
-            if len(set(columns)) > 1 and all(columns) and _may_extend(draft, table, columns, parent):
+            columns = tuple(own.get(theirs[c].subject, "") for c in described.primary_key)
+            if len(set(columns)) == len(columns) and all(columns) and _may_extend(draft, table, columns, parent):
                 overlap = key_values.overlap(draft, table, columns, parent, described.primary_key)
                 if overlap.holds:
                     key = ForeignKey(columns=columns, table=parent)
@@ -96,11 +99,11 @@ def _targets(draft: Draft, table: str) -> list[Name]:
     return found
 
 
-def _options(draft: Draft, child: Name, parents: list[Name]) -> list[Link]:
+def _options(draft: Draft, child: Name, parents: list[Name], is_unique: bool) -> list[Link]:
     """The parents that a column could have, best first."""
     judged = (judge(draft, child, parent) for parent in parents if parent != child and _may_point(draft, child, parent))
     links = [link for link in judged if link]
-    if child in parents:
+    if is_unique:
         links = [checked for link in links if (checked := _one_to_one(draft, link))]
     named = max((key_names.match(child, parent) for parent in parents if parent != child), default=Match.NONE)
     if named is Match.TABLE:  # a column that names one table points at no other, unless its values prove it
@@ -125,11 +128,13 @@ def _may_point(draft: Draft, child: Name, parent: Name) -> bool:
     described = draft.schema.tables[child.table]
     if described.primary_key == (child.column,) and child.naming(child.table) is Match.TABLE:
         return False
-    if child.table == parent.table:
-        return described.primary_key in ((parent.column,), ()) and not child.is_own
-    # `profiles.customer_id` may be unique, but where `customers` exists, that is what other ids point at.
-    owners = (table for table in draft.schema.tables if table != parent.table and parent.naming(table) is Match.TABLE)
-    return parent.is_own or not any(len(draft.schema.tables[table].primary_key) == 1 for table in owners)
+    return child.table != parent.table or (described.primary_key in ((parent.column,), ()) and not child.is_own)
+
+
+def _is_borrowed(draft: Draft, name: Name) -> bool:
+    """`profiles.customer_id` may be unique, but where `customers` exists, that is what other ids point at."""
+    owners = (table for table in draft.schema.tables if table != name.table and name.naming(table) is Match.TABLE)
+    return not name.is_own and any(len(draft.schema.tables[table].primary_key) == 1 for table in owners)
 
 
 def _one_to_one(draft: Draft, link: Link) -> Link | None:

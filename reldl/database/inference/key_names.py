@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property, lru_cache
 
 from reldl.database.inference import names
 
@@ -50,19 +51,19 @@ class Name:
     def __str__(self) -> str:
         return f"{self.table}.{self.column}"
 
-    @property
+    @cached_property
     def subject(self) -> str:
         return "".join(self.stem)
 
-    @property
+    @cached_property
     def is_plain_id(self) -> bool:
         return not self.stem and bool(set(names.words(self.column)) & _IDS)
 
-    @property
+    @cached_property
     def is_role(self) -> bool:
         return bool({self.subject, *self.stem[-1:]} & (_ROLES | _STAFF_ROLES | _UPWARD | _ENDS))
 
-    @property
+    @cached_property
     def is_sequence(self) -> bool:
         """`line_no`, which counts within a parent."""
         return bool({self.subject, *self.stem[-1:]} & _SEQUENCES)
@@ -81,7 +82,7 @@ class Name:
         is_short = len(self.subject) >= 3 and any(name.startswith(self.subject) for name in (whole, words[-1]))
         return Match.PART if is_part or (is_short and self.marked and len(words) == 1) else Match.NONE
 
-    @property
+    @cached_property
     def is_own(self) -> bool:
         """Whether it is named like the id of its own table: `id`, or `order_id` in `orders`."""
         if not self.marked or len(self.stem) > len(names.table_words(self.table)) or self.is_role:
@@ -150,5 +151,6 @@ def _same(one: str, other: str) -> bool:
     return one == other or bool(_stems(one) & _stems(other))
 
 
+@lru_cache(maxsize=16_384)
 def _stems(word: str) -> set[str]:
     return {stem for ending in _ENDINGS if len(stem := word.removesuffix(ending)) >= 3}

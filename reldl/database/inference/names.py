@@ -7,8 +7,14 @@ from functools import lru_cache
 
 def words(name: str) -> list[str]:
     """`InvoiceLines` and `invoice_lines` both give [invoice, line]."""
+    return list(_split(name))
+
+
+@lru_cache(maxsize=16_384)
+def _split(name: str) -> tuple[str, ...]:
+    """Kept, since every column's name is compared with every table's."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name)
-    return [_singular(word) for word in re.findall(r"[^\W\d_]+", spaced.lower())]
+    return tuple(_singular(word) for word in re.findall(r"[^\W\d_]+", spaced.lower()))
 
 
 def table_words(table: str) -> list[str]:
@@ -17,7 +23,6 @@ def table_words(table: str) -> list[str]:
     return [word for word in every if word not in _DECORATIONS] or every or [table]
 
 
-@lru_cache(maxsize=4096)
 def _singular(word: str) -> str:
     return re.sub(r"(?<=..[^su])s$|(?<=ss)es$", "", re.sub(r"(?<=[^v])ies$", "y", word))
 

@@ -1,6 +1,7 @@
 import sqlite3
 import uuid
 from contextlib import closing
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -212,6 +213,15 @@ def test_a_header_dates_its_rows():
     }
     schema = infer(tables)
     assert (schema.tables["mailings"].time_from, schema.tables["answers"].may_hold_future) == (("mailing_id",), True)
+
+
+@pytest.mark.parametrize("stored", [Decimal, float, str, lambda i: uuid.UUID(int=i), lambda i: 2**63 + i])
+def test_keys_of_any_storage_beside_awkward_columns(stored):
+    ids = [stored(i) for i in range(30)]
+    awkward = {"n": 1, "v": "a", "found": 1e300, 'x"_id': b"\xff", "tag_ids": [1], "none_id": None, "year": np.inf}
+    extras = {name: [value] * 30 for name, value in awkward.items()}
+    tables = {"users": pd.DataFrame({"id": ids} | extras), "logins": pd.DataFrame({"user_id": ids[:15] * 2} | extras)}
+    assert links(reldl.connect(tables).schema) == {"logins.user_id>users"}
 
 
 def test_row_order_plays_no_part():
