@@ -59,7 +59,7 @@ def follows_a_total(values: Values, history: History) -> str | None:
     if len(rows) < 60 or distinct < 2 or values.is_date or (values.classes and distinct > MAX_CLASSES):
         return None
     graded = distinct <= MAX_CLASSES
-    own = np.unique(x, return_inverse=True)[1] if graded else rankdata(x)
+    own = rankdata(x)
     disagreement = _misordered if graded else _rank_distance
     age = history.end - np.minimum(history.born, history.first)[rows] + 1
     for total in history.sums:

@@ -95,7 +95,7 @@ class History:
 
     def _add(self, values: Floats) -> list[Floats]:
         values = np.nan_to_num(values)
-        return [np.bincount(self.owner, values * period, len(self.rows)) for period in self._periods]
+        return [np.bincount(self.owner, values * period, len(self.rows)).astype(np.float64) for period in self._periods]
 
 
 def event_paths(scope: Scope, table: str) -> list[tuple[Step, ...]]:

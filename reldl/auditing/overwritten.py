@@ -49,7 +49,7 @@ def undated_tables(scope: Scope) -> Iterator[Finding]:
 
 
 def _evidence(values: Values, history: History, severity: Severity) -> str | None:
-    if names.is_planned(values.column or values.table):
+    if names.is_planned(values.table, values.column or ""):
         # Finished rows add up to their plan. Only the end of the data shows whether unfinished ones do too.
         exact = None if severity is Severity.ERROR else agreement.equals_a_total(values, history, everywhere=True)
         return exact or agreement.marks_leavers(values, history)

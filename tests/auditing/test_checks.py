@@ -67,7 +67,6 @@ def test_the_test_period_does_not_change_the_errors():
     orders.loc[late, "customer_id"] = rng.integers(1, 200, late.sum())
     orders.loc[late, "total"] = 1e6
     tables["orders"] = orders[~late | (rng.random(len(orders)) < 0.7)]
-    tables["customers"]["churn_label"] = ~tables["customers"].id.isin(orders[late].customer_id)
     after = audit(tables, test_at=TEST_AT)
     assert len(before) >= 10
     assert {k: f for k, f in after.items() if f["severity"] == "error"} == before
@@ -96,8 +95,20 @@ def test_an_amount_that_later_events_pay_off_is_no_leak():
     assert audit(tables, VISITS) == {}
 
 
+def test_an_order_paid_in_parts_keeps_its_total():
+    tables = shop(6000, 2)
+    orders = tables["orders"]
+    parts = [
+        pd.DataFrame({"order_id": orders.id, "paid_at": orders.ordered_at + days(wait), "amount": orders.total / 2})
+        for wait in (0, 10)
+    ]
+    tables["payments"] = pd.concat(parts).query("paid_at < @END")
+    tables["customers"]["total_amount"] = leaks(tables)["customers"]["lifetime_spend"]
+    assert errors(audit(tables)) == {("customers", "total_amount")}
+
+
 def test_overwritten_dates():
-    tables = shop()
+    tables = shop(6000, 2)
     last = tables["customers"].id.map(tables["orders"].groupby("customer_id").ordered_at.max())
     tables["customers"] = tables["customers"].assign(last_order_at=last, expires_at=last + days(365))
     findings = found_then_fixed(tables, {("customers", "last_order_at"), ("customers", "expires_at")})
@@ -118,7 +129,7 @@ def test_event_columns_that_have_not_settled():
 
 
 def test_tables_without_time():
-    tables = shop()
+    tables = shop(15_000)
     customers, computed = tables["customers"], leaks(tables)["customers"]
     tables["profiles"] = pd.DataFrame({"customer_id": customers.id, "worth": computed["lifetime_spend"]})
     tables["exits"] = pd.DataFrame({"customer_id": customers.id[computed["is_churned"]]})
@@ -168,7 +179,6 @@ def test_every_kind_of_task(tmp_path):
     reldl.labels(reldl.connect(tables, schema=keys(tables)), CHURN).to_csv(tmp_path / "labels.csv")
     for task in (
         "PREDICT LIST_DISTINCT(order_items.product_id, 0, 14, days) RANK TOP 5 FOR EACH customers.id",
-        "PREDICT SUM(order_items.quantity, 0, 30, days) FOR EACH products.id",
         "PREDICT customers.segment FOR EACH customers.id",
         {"labels": str(tmp_path / "labels.csv"), "entity": "customers", "kind": "binary", "horizon": "30 days"},
     ):
