@@ -76,7 +76,9 @@ def main():
         with place() as opened:
             url = make(opened, options.rows)
             for read in (with_reldl, with_sqlalchemy):
-                clock, cpu = max(speeds(read, url, options.rows) for _ in range(options.repeats))
+                clock, cpu = map(
+                    max, zip(*(speeds(read, url, options.rows) for _ in range(options.repeats)), strict=True)
+                )
                 print(f"{make.__name__:10}{read.__name__.removeprefix('with_'):12}{clock:.2f} ({cpu:.2f})", flush=True)
 
 

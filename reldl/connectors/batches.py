@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from typing import TypeAlias
 
 import pyarrow as pa
 
@@ -12,7 +13,7 @@ STORE_ROWS = 122_880
 """One of DuckDB's row groups."""
 HELD_BYTES = 128_000_000
 
-Rows = pa.Table | Iterable[pa.Table | pa.RecordBatch]
+Rows: TypeAlias = pa.Table | Iterable[pa.Table | pa.RecordBatch]
 """A whole table, a RecordBatchReader, or one or more batches that all have the same types."""
 
 

@@ -95,9 +95,9 @@ class Postgres(Source):
         if modifier >= 0 and scale <= digits <= 38:
             return f"nullif({value}, 'NaN')", pa.decimal128(digits, scale)
         finite = f"CASE WHEN scale({value}) IS NOT NULL THEN {value} END"
-        scale, largest = self._run(f"SELECT max(scale({value})), max(abs({finite})) FROM {target}").one()
-        scale = scale or 0
-        digits = max(Decimal(largest or 0).adjusted() + 1, 1) + scale
+        found = self._run(f"SELECT max(scale({value})) AS scale, max(abs({finite})) AS largest FROM {target}").one()
+        scale = found.scale or 0
+        digits = max(Decimal(found.largest or 0).adjusted() + 1, 1) + scale
         if digits <= 38:
             return finite, pa.decimal128(digits, scale)
         return finite, pa.float64() if scale else pa.string()

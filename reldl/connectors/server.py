@@ -34,7 +34,7 @@ _ADVICE = {
     r'database ".*" does not exist|unknown database|denied for user .* to database': "Check the database's name.",
     "password|authentication|access denied for user|role .* does not exist": "Check the user name and the password.",
     "permission denied|command denied": "Ask for SELECT on it, or leave it out with --exclude or --tables.",
-    "closed the connection|connection is lost|lost connection|gone away|terminating connection": "The connection was lost. Try again.",
+    "(closed the|lost|terminating) connection|connection is lost|gone away": "The connection was lost. Try again.",
     "refused|can't connect|timeout expired|timed out|resolve host|translate host": (
         "Check the host and the port, and that the server is running."
     ),

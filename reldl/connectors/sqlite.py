@@ -55,31 +55,22 @@ class SQLite(Source):
 
     def read(self, table: str, columns: Sequence[str]) -> Rows:
         types, target = self._types(table), f"main.{quote(table)}"
-        selected = {name: self._value(target, quote(name), types[name]) for name in columns}
+        flags = {name: self._flag(target, quote(name)) for name in columns if types[name] == pa.bool_()}
+        selected = {name: flags.get(name) or quote(name) for name in columns}
+        # Importing a CSV file into SQLite leaves '' wherever a number or a date was missing.
+        blanks = {name for name in columns if types[name] != pa.string()}
         free = {"rowid", "_rowid_", "oid"} - set(map(str.lower, types)) if table in self._with_rowid else set()
-        loose = read_rows(
-            self._connection, target, {n: sql for n, (sql, _) in selected.items()}, min(free, default=None)
-        )
+        loose = read_rows(self._connection, target, selected, blanks, min(free, default=None))
         # Values decide a column's type. The declaration settles only what they cannot: no values, or booleans.
         for batch in settled(loose, pa.schema({name: types[name] for name in columns})):
-            found = {
-                name: batch[name].cast(pa.bool_()) if flag else batch[name] for name, (_, flag) in selected.items()
-            }
-            yield pa.table(found)
+            yield pa.table({name: batch[name].cast(pa.bool_()) if flags.get(name) else batch[name] for name in columns})
 
-    def _value(self, target: str, column: str, declared: pa.DataType) -> tuple[str, bool]:
-        """What to select for a column, and whether it is a boolean."""
-        if declared == pa.string():
-            return column, False
-        # Importing a CSV file into SQLite leaves '' wherever a number or a date was missing.
-        value = f"nullif({column}, '')"
-        if declared == pa.bool_():
-            words = " ".join(f"WHEN {literal(word)} THEN {truth}" for word, truth in _TRUTHS.items())
-            flag = f"CASE WHEN {column} IN (0, 1) THEN {column} = 1 ELSE CASE lower({column}) {words} END END"
-            other = f"SELECT 1 FROM {target} WHERE {value} IS NOT NULL AND ({flag}) IS NULL LIMIT 1"
-            if not self._connection.execute(other).fetchall():
-                return flag, True
-        return value, False
+    def _flag(self, target: str, column: str) -> str | None:
+        """SQL for a column as 0 or 1, if all its values are booleans."""
+        words = " ".join(f"WHEN {literal(word)} THEN {truth}" for word, truth in _TRUTHS.items())
+        flag = f"CASE WHEN {column} IN (0, 1) THEN {column} = 1 ELSE CASE lower({column}) {words} END END"
+        other = f"SELECT 1 FROM {target} WHERE {column} <> '' AND ({flag}) IS NULL LIMIT 1"
+        return None if self._connection.execute(other).fetchall() else flag
 
     def _types(self, table: str) -> dict[str, pa.DataType]:
         """What each column is meant to hold."""

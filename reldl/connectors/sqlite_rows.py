@@ -5,13 +5,14 @@ those, and whatever proves to be mixed, are handed over value by value.
 """
 
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
+from numpy.typing import NDArray
 
 from reldl.connectors import cells
 
@@ -19,11 +20,12 @@ _EXACT_IN_JSON = (pa.int64(), pa.string())
 
 
 def read_rows(
-    connection: sqlite3.Connection, target: str, selected: Mapping[str, str], rowid: str | None
+    connection: sqlite3.Connection, target: str, selected: Mapping[str, str], blanks: Collection[str], rowid: str | None
 ) -> Iterator[pa.Table]:
-    """`selected` has each column's SQL. `rowid` is that of the row id, which views and some tables lack."""
+    """`selected` has each column's SQL. In `blanks`, '' is null. Views and some tables have no `rowid`."""
+    exact = [f"nullif({value}, '')" if name in blanks else value for name, value in selected.items()]
     if rowid is None:
-        cursor = connection.execute(f"SELECT {', '.join(selected.values())} FROM {target}")
+        cursor = connection.execute(f"SELECT {', '.join(exact)} FROM {target}")
         yield from cells.from_rows(cursor.fetchmany, list(selected))
         return
     values: list[list[Any]] = [[] for _ in selected]
@@ -32,15 +34,15 @@ def read_rows(
 
     def batch(first: int, last: int, expected: Sequence[pa.DataType]) -> list[pa.Array]:
         parts = [
-            f"json_group_array({value})" if kind in _EXACT_IN_JSON else f"count(reldl_keep{position}({value}))"
-            for position, (value, kind) in enumerate(zip(selected.values(), expected, strict=True))
+            f"json_group_array({plain})" if kind in _EXACT_IN_JSON else f"count(reldl_keep{position}({value}))"
+            for position, (plain, value, kind) in enumerate(zip(selected.values(), exact, expected, strict=True))
         ]
         try:
             sql = f"SELECT count(*), {', '.join(parts)} FROM {target} WHERE {rowid} BETWEEN ? AND ?"
             ((rows, *row),) = connection.execute(sql, (first, last))
             return [
-                _from_json(text, kind, rows) if kind in _EXACT_IN_JSON else cells.from_values(kept)
-                for text, kind, kept in zip(row, expected, values, strict=True)
+                _from_json(text, kind, rows, name in blanks) if kind in _EXACT_IN_JSON else cells.from_values(kept)
+                for name, text, kind, kept in zip(selected, row, expected, values, strict=True)
             ]
         finally:
             for kept in values:
@@ -66,22 +68,29 @@ def _ranges(connection: sqlite3.Connection, target: str, rowid: str) -> Iterator
         start, size = after, cells.BATCH_ROWS
 
 
-def _from_json(text: str, kind: pa.DataType, rows: int) -> pa.Array:
+def _from_json(text: str, kind: pa.DataType, rows: int, blank_is_null: bool) -> pa.Array:
     """Raises ArrowInvalid on a value of another kind."""
     if kind == pa.int64():
-        items = pc.split_pattern(pa.array([text[1:-1]]), ",").values
-        array = (pc.if_else(pc.equal(items, "null"), None, items) if "n" in text else items).cast(kind)
+        data = text.encode()
+        commas = np.flatnonzero(np.frombuffer(data, np.uint8) == ord(","))
+        items = _slices(data, np.append(1, commas + 1), np.append(commas, len(data) - 1))
+        if "n" in text or '"' in text:
+            items = pc.if_else(pc.is_in(items, pa.array(["null", '""'] if blank_is_null else ["null"])), None, items)
+        array = items.cast(kind)
     else:
         array = _texts(text, rows)
+        if blank_is_null and pc.any(blank := pc.equal(array, "")).as_py():
+            array = pc.if_else(blank, None, array)
     return pa.nulls(rows) if array.null_count == rows else array
 
 
 def _texts(text: str, rows: int) -> pa.Array:
     if "\\" not in text and "[" not in text[1:] and "{" not in text:
         # In such an array a quote only opens or closes a text, and two for each row leave room for nothing else.
-        pieces = pc.split_pattern(pa.array([text]), '"').values
-        if len(pieces) == 2 * rows + 1:
-            return pieces.take(np.arange(1, 2 * rows, 2))
+        data = text.encode()
+        quotes = np.flatnonzero(np.frombuffer(data, np.uint8) == ord('"'))
+        if len(quotes) == 2 * rows:
+            return _slices(data, quotes[::2] + 1, quotes[1::2])
     line = f'{{"values":{text}}}'.encode()
     found = pyarrow.json.read_json(
         pa.BufferReader(line),
@@ -89,3 +98,10 @@ def _texts(text: str, rows: int) -> pa.Array:
         pyarrow.json.ParseOptions(explicit_schema=pa.schema({"values": pa.list_(pa.string())})),
     )
     return found.column(0).chunk(0).values
+
+
+def _slices(data: bytes, starts: NDArray[np.intp], ends: NDArray[np.intp]) -> pa.Array:
+    """Arrow's texts lie end to end, so the gaps between these are first made texts too, and then dropped."""
+    offsets = np.column_stack([starts, ends]).astype(np.int32).ravel()
+    with_gaps = pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
+    return with_gaps.take(np.arange(0, len(offsets), 2))

@@ -107,13 +107,13 @@ def test_partitions_are_one_table_with_their_keys(postgres_url, second, key):
         postgres_url,
         f"""CREATE TABLE people (id int PRIMARY KEY); INSERT INTO people VALUES (1);
         CREATE TABLE pay (code int, payer int, n int) PARTITION BY LIST (n);
-        CREATE TABLE a PARTITION OF pay (PRIMARY KEY (code), FOREIGN KEY (payer) REFERENCES people) FOR VALUES IN (1);
+        CREATE TABLE a PARTITION OF pay (PRIMARY KEY (code), FOREIGN KEY (payer) REFERENCES people) FOR VALUES IN (7);
         CREATE TABLE b PARTITION OF pay DEFAULT PARTITION BY LIST (n); CREATE TABLE c PARTITION OF b DEFAULT;
-        INSERT INTO pay VALUES (1, 1, 1), ({second}, 1, 2)""",
+        INSERT INTO pay VALUES (1, 1, 7), ({second}, 1, 8)""",
     )
     db = connect(postgres_url)
     assert (set(db.schema.tables), links(db)) == ({"people", "pay"}, {("pay", ("payer",), "people")})
-    assert (raw(db, "pay")["n"], db.schema.tables["pay"].primary_key) == ([1, 2], key)
+    assert (raw(db, "pay")["n"], db.schema.tables["pay"].primary_key) == ([7, 8], key)
 
 
 @pytest.mark.parametrize("failure", ["1 / (i - 30000)", "pg_terminate_backend(pg_backend_pid())::int"])
