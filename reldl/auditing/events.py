@@ -24,6 +24,8 @@ def unsettled_columns(scope: Scope, table: str) -> Iterator[Finding]:
     if not scope.schema.tables[table].dated or not columns or (span := span_of(times)) is None:
         return
     rows = spread(scope.count_until(table, span.end), min(MAX_ROWS, MAX_CELLS // len(columns)))
+    if len(np.unique(times[rows])) < 30:  # then the newest rows are one batch, and batches differ
+        return
     for values in scope.read(table, columns, rows):
         if evidence := _unsettled(values):
             reason = (
