@@ -7,7 +7,7 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
-from reldl.connectors.batches import STORE_ROWS, Rows
+from reldl.connectors.batches import STORE_ROWS
 from reldl.connectors.source import Listing, Source, date_columns, declared_keys, respell
 from reldl.database.sql import literal, quote, quote_all
 from reldl.errors import SourceError
@@ -66,7 +66,7 @@ class DuckDB(Source):
                 foreign_keys.append(ForeignKey(columns=tuple(columns), table=parent, references=references))
         return Listing(fields.names, declared_keys(primary_key, foreign_keys), date_columns(fields))
 
-    def read(self, table: str, columns: Sequence[str]) -> Rows:
+    def read(self, table: str, columns: Sequence[str]) -> Iterator[pa.Table]:
         found = self._connection.sql(f"SELECT {quote_all(columns)} FROM {self._sql_name(table)}")
         reader = found.to_arrow_reader(STORE_ROWS)
         yield reader.schema.empty_table()

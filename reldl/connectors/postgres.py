@@ -12,7 +12,6 @@ import pyarrow.csv
 import sqlalchemy as sa
 
 from reldl.connectors import cells, postgres_catalog
-from reldl.connectors.batches import Rows
 from reldl.connectors.postgres_catalog import Column
 from reldl.connectors.source import BINARY, Listing, Source, declared_keys
 from reldl.database.sql import quote, quote_all
@@ -64,7 +63,7 @@ class Postgres(Source):
         for table, names in columns.items():
             self._run(f"SELECT {quote_all(names)} FROM {self._relations[table].sql_name} LIMIT 0").close()
 
-    def read(self, table: str, columns: Sequence[str]) -> Rows:
+    def read(self, table: str, columns: Sequence[str]) -> Iterator[pa.Table]:
         target = self._relations[table].sql_name
         selected, types = zip(*(self._plan(target, self._columns(table)[name]) for name in columns), strict=True)
         yield pa.schema(zip(columns, types, strict=True)).empty_table()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from reldl.connectors.batches import Rows, settled
+from reldl.connectors.batches import settled
 from reldl.connectors.source import Listing, Source, declared_keys, respell
 from reldl.connectors.sqlite_rows import read_rows
 from reldl.database.sql import literal, quote
@@ -53,7 +53,7 @@ class SQLite(Source):
         keys = declared_keys(self._primary_key(table), self._foreign_keys(table))
         return Listing(list(types), keys, [name for name, kind in types.items() if pa.types.is_timestamp(kind)])
 
-    def read(self, table: str, columns: Sequence[str]) -> Rows:
+    def read(self, table: str, columns: Sequence[str]) -> Iterator[pa.Table]:
         types, target = self._types(table), f"main.{quote(table)}"
         flags = {name: self._flag(target, quote(name)) for name in columns if types[name] == pa.bool_()}
         selected = {name: flags.get(name) or quote(name) for name in columns}
