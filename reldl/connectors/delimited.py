@@ -126,7 +126,7 @@ class _Records:
     def _read_strictly(self, positions: Sequence[int]) -> Iterator[Sequence[pa.Array]]:
         header, named = self.layout.header, self.layout.columns.values()
         stray = " OR ".join([f"trim(c{i}) <> ''" for i in range(len(header)) if i not in named] or ["false"])
-        has_value = " OR ".join(rf"regexp_matches(c{i}, '\S')" for i in named)
+        has_value = " OR ".join(f"ltrim(c{i}, ' \t\r\n') <> ''" for i in named)
         is_header = " AND ".join(f"coalesce(c{i}, '') = ?" for i in named) if len(named) > 1 else "false"
         with duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1}) as connection:
             connection.execute("SET enable_progress_bar = false")
@@ -135,7 +135,7 @@ class _Records:
                 FROM read_csv(?, columns = ?, delim = ?, header = false, auto_detect = false, quote = '"',
                               escape = '"', strict_mode = true, hive_partitioning = false)
                 WHERE CASE WHEN {stray} THEN error('a value under no name') WHEN {is_header} THEN false
-                           ELSE {has_value} END""",
+                           WHEN c{min(named)} >= '!' THEN true ELSE {has_value} END""",
                 params=[
                     glob.escape(str(self.copy)),
                     {f"c{i}": "VARCHAR" for i in range(len(header))},

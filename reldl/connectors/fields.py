@@ -46,21 +46,31 @@ class Field:
         self._type, self._nulls = pa.string(), list[str]()
 
     def see(self, text: pa.ChunkedArray) -> None:
-        distinct = pc.unique(text).drop_null()
-        is_word = pc.is_in(distinct, pa.array(sorted(NULL_WORDS)))
-        self._words.update(distinct.filter(is_word).to_pylist())
-        if not len(others := distinct.filter(pc.invert(is_word))):
+        repeats = len(pc.unique(text[:1000])) < 500
+        values = (pc.unique(text) if repeats else text).drop_null()
+        is_word = pc.is_in(values, pa.array(sorted(NULL_WORDS)))
+        self._words.update(pc.unique(values.filter(is_word)).to_pylist())
+        if not len(others := values.filter(pc.invert(is_word)) if self._words else values):
             return
         self._has_others = True
         for part in (others[:100], others):  # The first few rule out most patterns.
-            if {_INTEGER, _NUMBER} <= self._patterns and _all_match(part, r"0|[1-9]\d{0,14}"):
-                self._patterns -= {_BOOLEAN, _CODE}
-                unsettled = self._patterns & {_MAYBE_THOUSANDS}
-            else:
-                unsettled = self._patterns
-            self._patterns -= {pattern for pattern in unsettled if not _all_match(part, pattern)}
+            self._patterns -= {pattern for pattern in self._unproven(part) if not _all_match(part, pattern)}
         if _INTEGER in self._patterns:
             self._integers = [kind for kind in self._integers if _fits(others, kind)]
+
+    def _unproven(self, texts: pa.Array) -> set[str]:
+        """The patterns left to try, after tests that are far quicker and settle them for ids and dates."""
+        first = pc.binary_slice(texts.cast(pa.binary()), 0, 1)
+        lowest, highest = (bound.as_py() for bound in pc.min_max(first).values())
+        if lowest < b"0" or highest > b"9":
+            return self._patterns
+        if (
+            lowest > b"0"
+            and pc.all(pc.ascii_is_decimal(texts)).as_py()
+            and pc.max(pc.binary_length(texts)).as_py() < 16
+        ):
+            return self._patterns - {_WITH_DIGIT, _INTEGER, _NUMBER}
+        return self._patterns - {_WITH_DIGIT}
 
     def settle(self, null_words: Collection[str], subject: str, *, point_is_decimal: bool) -> None:
         """`null_words` are those that the file is known to use for a missing value."""
