@@ -12,6 +12,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "connect": "reldl.connectors.connect",
     "labels": "reldl.api",
+    "features": "reldl.api",
     "audit": "reldl.api",
     "fit": "reldl.api",
     "load": "reldl.api",

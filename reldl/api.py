@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from reldl.aggregates.table import feature_table
 from reldl.auditing.run import audit_task
 from reldl.connectors.connect import connect
 from reldl.connectors.dispatch import SourceLike
@@ -41,6 +42,28 @@ def labels(
         return label_table(bound, at=at, val_at=val_at, test_at=test_at, every=every, data_end=data_end, seed=seed)
 
 
+def features(
+    db: SourceLike,
+    task: TaskLike,
+    at: TimeLike | Iterable[TimeLike] | None = None,
+    *,
+    val_at: TimeLike | None = None,
+    test_at: TimeLike | None = None,
+    every: str | int | None = None,
+    data_end: TimeLike | None = None,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """The training table with the aggregates that models learn from, each as it was at its row's cutoff.
+
+    With `at`, the same aggregates for the entities that a prediction at those cutoffs would cover, with no labels.
+    The other arguments are those of `fit`.
+    """
+    with collecting():
+        bound = bind_task(connect(db), task)
+        splits = make_splits(bound, val_at=val_at, test_at=test_at, every=every, data_end=data_end, seed=seed)
+        return feature_table(bound, splits, at)
+
+
 def audit(
     db: SourceLike,
     task: TaskLike,
@@ -71,6 +94,7 @@ def fit(
     every: str | int | None = None,
     data_end: TimeLike | None = None,
     refit: bool = False,
+    statistic: str | None = None,
     budget: str | float | None = None,
     seed: int = 0,
     device: str = "auto",
@@ -87,6 +111,7 @@ def fit(
         every: The time between cutoffs, such as "7 days". By default, the horizon.
         data_end: Where the data is complete up to, if not at its last row.
         refit: After scoring, learn from the test labels too. The metrics still describe the earlier fit.
+        statistic: For regression, "median" (the default; least absolute error) or "mean" (totals add up).
         budget: The time that the call may take, in seconds or as text such as "90s" or "10m".
         device: "auto", "cpu" or "cuda".
     """
@@ -97,7 +122,7 @@ def fit(
         check_supported(bound)
         splits = make_splits(bound, val_at=val_at, test_at=test_at, every=every, data_end=data_end, seed=seed)
         spacing = None if every is None else str(every)
-        return fit_model(bound, splits, model, resources, refit=refit, every=spacing).model
+        return fit_model(bound, splits, model, resources, refit=refit, statistic=statistic, every=spacing).model
 
 
 def load(path: str | Path) -> Model:

@@ -33,5 +33,11 @@ Threads = Annotated[int | None, Option("--threads", min=1, help="CPU threads. De
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print no notes or progress.")]
 
-ModelKind = Annotated[str, Option("--model", metavar="auto|gnn", help="The kind of model.")]
+ModelKind = Annotated[str, Option("--model", metavar="NAME", help="auto, trees, gnn or gnn-plain.")]
+Statistic = Annotated[
+    str | None,
+    Option(
+        "--statistic", metavar="median|mean", help="For a number: the median (default), or the mean, which adds up."
+    ),
+]
 Budget = Annotated[str | None, Option("--budget", metavar="TIME", help="How long to take at most, such as 10m.")]

@@ -10,9 +10,9 @@ from reldl.tasks.task import Examples, Kind, Task
 
 
 def constant(target: Target, examples: Examples) -> Predictions:
-    """The best single guess for some labels: the classes' shares, or the median."""
+    """The best single guess for some labels: the classes' shares, the median or the mean."""
     values = _as_predictions(target, target.encode(examples.labels))
-    return np.asarray(np.median(values) if target.kind is Kind.REGRESSION else values.mean(axis=0))
+    return np.asarray(np.median(values) if target.meaning == "median" else values.mean(axis=0))
 
 
 def baselines(

@@ -25,7 +25,10 @@ class Scorecard(dict[str, Any]):
         self, split: str, target: Target, examples: Examples, ours: Predictions, baselines: Mapping[str, Predictions]
     ) -> None:
         """Score one split, and say so if a baseline does as well."""
-        labels, metric = target.encode(examples.labels), MAIN_METRIC[target.kind]
+        labels, metric = (
+            target.encode(examples.labels),
+            "rmse" if target.meaning == "mean" else MAIN_METRIC[target.kind],
+        )
         scores = self["metrics"][split] = score(target.kind, labels, ours)
         unbeaten = []
         for name, predictions in baselines.items():

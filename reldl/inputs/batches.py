@@ -1,7 +1,9 @@
 """Turns examples into what the network reads: a sampled tree of encoded rows."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from pydantic import BaseModel
@@ -30,6 +32,10 @@ class Layout(BaseModel):
         tables = {name: TableEncoder.fit(graph, name, until) for name in names}
         dated = [name for name in names if graph.db.schema.tables[name].dated]
         return cls(entity=entity, plan=plan, tables=tables, dated=dated, time_unit=time_unit)
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()
 
     def position_width(self, table: str) -> int:
         return RANK_WIDTH + AGE_WIDTH if table in self.dated else 0

@@ -26,7 +26,7 @@ from reldl.tasks.summary import describe_splits
 from reldl.tasks.target import Predictions, Target
 from reldl.tasks.task import Examples, Kind, Splits, Task
 
-CHOOSING_SHARE = 0.7
+CHOOSING_SHARE = 0.6
 """Of a time budget, the part for the first fit. The rest is for refitting and scoring."""
 
 
@@ -51,6 +51,7 @@ def fit_model(
     resources: Resources,
     *,
     refit: bool = False,
+    statistic: str | None = None,
     every: str | None = None,
     frozen_at: int | None = None,
 ) -> Fitted:
@@ -66,7 +67,7 @@ def fit_model(
     if frozen_at is not None:
         test = replace(test, cutoffs=np.minimum(test.cutoffs, frozen_at))
     with collecting() as notes:
-        problem = Problem.of(task, target := Target.fit(task.kind, seen.labels))
+        problem = Problem.of(task, target := Target.fit(task.kind, seen.labels, statistic))
         problem.graph.report_left_out()
         note_uncovered(task.db, task.entity)
         card = Scorecard(task=str(task), kind=str(task.kind), model=name, splits=describe_splits(task, splits))
@@ -74,18 +75,21 @@ def fit_model(
         card["left_out"] = [finding.subject for finding in findings if finding.severity is Severity.ERROR]
         card["audit"] = [finding.to_dict() for finding in findings]
 
+        learner = learner_class(name).fit(problem, train, val, resources.share(CHOOSING_SHARE))
         start = time.monotonic()
-        choosing = replace(resources, deadline=start + (resources.deadline - start) * CHOOSING_SHARE)
-        learner = learner_class(name).fit(problem, train, val, choosing)
         predictions = target.bound(learner.predict(problem, val, resources))
         card.add("val", target, val, predictions, baselines(task, target, constant(target, train), history, val))
+        card.update(prediction=target.meaning, **learner.summary())
 
-        learner, guess = learner.refit(problem, seen, resources), constant(target, seen)
+        # Scoring the test split takes about as long an example again, plus its aggregates.
+        scoring = (time.monotonic() - start) * (0.5 + 2 * len(test) / len(val))
+        refitting = replace(resources, deadline=resources.deadline - scoring).share(0.95)
+        learner, guess = learner.refit(problem, seen, refitting.share(0.5 if refit else 1)), constant(target, seen)
         predictions = target.bound(learner.predict(problem, test, resources))
         if len(test.labels):
             card.add("test", target, test, predictions, baselines(task, target, guess, history, test))
         if refit:
-            learner, seen = learner.refit(problem, history, resources), history
+            learner, seen = learner.refit(problem, history, resources.share(0.9)), history
 
     description = Description(
         model=name,

@@ -1,13 +1,15 @@
 """What a kind of model has to provide. A new one is a file beside this, and a line in `registry.py`."""
 
 import math
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from reldl.errors import ModelError, TaskError, suggest
 from reldl.graph.graph import TemporalGraph
+from reldl.nn.config import NetworkConfig
 from reldl.tasks.target import Predictions, Target
 from reldl.tasks.task import Examples, Task
 
@@ -26,6 +28,11 @@ class Resources:
         if self.device not in DEVICES:
             raise ModelError(f"There is no device {self.device!r}. {suggest(self.device, DEVICES)}")
 
+    def share(self, part: float) -> "Resources":
+        """The same, with a part of the time that is left."""
+        now = time.monotonic()
+        return replace(self, deadline=now + (self.deadline - now) * part)
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:
@@ -34,6 +41,8 @@ class Problem:
     task: Task
     target: Target
     graph: TemporalGraph
+    config: NetworkConfig = field(default_factory=NetworkConfig)
+    """The design of any network that is fitted to it."""
     cache: dict[Any, Any] = field(default_factory=dict)
     """For what learners derive from the graph and would otherwise compute again."""
 
@@ -61,6 +70,10 @@ class Learner(ABC):
 
     @abstractmethod
     def predict(self, problem: Problem, examples: Examples, resources: Resources) -> Predictions: ...
+
+    def summary(self) -> dict[str, Any]:
+        """What it chose, for the scorecard."""
+        return {}
 
     @abstractmethod
     def dump(self) -> tuple[dict[str, Any], dict[str, bytes]]:

@@ -26,6 +26,7 @@ from reldl.tasks.bind import bind_task
 from reldl.tasks.cutoffs import show
 from reldl.tasks.summary import describe_examples
 from reldl.tasks.table import example_frame
+from reldl.tasks.task import Kind
 
 
 class Model:
@@ -94,6 +95,9 @@ class Model:
         table = origin.table if (origin := origins(task.db).get(task.entity)) else task.entity
         key = task.db.schema.tables[task.entity].primary_key
         frame.attrs["keys"] = {name: (table, column) for name, column in zip(frame.columns, key, strict=False)}
+        frame.attrs["prediction"] = target.meaning
+        if target.kind is Kind.REGRESSION:
+            note(f"Each prediction is a {target.meaning}.")
         return frame
 
     def evaluate(

@@ -6,8 +6,10 @@ from reldl.errors import ModelError, suggest
 from reldl.models.learner import Learner
 
 LEARNERS = {
-    "auto": "reldl.models.gnn:GNN",
+    "auto": "reldl.models.auto:Auto",
+    "trees": "reldl.models.trees:Trees",
     "gnn": "reldl.models.gnn:GNN",
+    "gnn-plain": "reldl.models.gnn:PlainGNN",
 }
 
 

@@ -45,10 +45,11 @@ class MulticlassHead(Head):
 
 
 class RegressionHead(Head):
-    """Predicts the median. The output passes through sinh, so that a heavy tail is within its reach."""
+    """Predicts the median or the mean. The output passes through sinh, so that a heavy tail is within its reach."""
 
     def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
-        return functional.l1_loss(self._scaled(outputs), (labels - self.target.center) / self.target.spread)
+        error = functional.mse_loss if self.target.statistic == "mean" else functional.l1_loss
+        return error(self._scaled(outputs), (labels - self.target.center) / self.target.spread)
 
     def predict(self, outputs: Tensor) -> Tensor:
         return self.target.center + self.target.spread * self._scaled(outputs)

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from reldl.graph.sampler import Branch
 from reldl.inputs.batches import Batch, Layout
+from reldl.nn.aggregates import AggregateEmbedding
 from reldl.nn.config import NetworkConfig
 from reldl.nn.conv.base import Neighbors
 from reldl.nn.conv.pool import PoolConv
@@ -21,16 +22,18 @@ from reldl.nn.rows import RowEmbedding, tensor
 class Network(nn.Module):
     """Maps a batch of examples to [examples, outputs]."""
 
-    def __init__(self, layout: Layout, config: NetworkConfig, outputs: int) -> None:
+    def __init__(self, layout: Layout, config: NetworkConfig, outputs: int, aggregates: int = 0) -> None:
         super().__init__()
+        self.aggregates = AggregateEmbedding(aggregates, config) if aggregates else None
         self.entity = PathModule(layout, config, layout.entity, layout.plan, folded=False)
         channels = config.channels
         self.head = nn.Sequential(
             nn.Dropout(config.dropout), nn.Linear(channels, channels), nn.ReLU(), nn.Linear(channels, outputs)
         )
 
-    def forward(self, batch: Batch) -> Tensor:
-        return self.head(self.entity(batch))
+    def forward(self, batch: Batch, aggregates: Tensor | None = None) -> Tensor:
+        x = self.entity(batch)
+        return self.head(x if self.aggregates is None else self.aggregates(x, aggregates))
 
 
 class PathModule(nn.Module):

@@ -1,6 +1,6 @@
 """What a model needs to know about the labels: their classes, or their scale."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -22,9 +22,15 @@ class Target(BaseModel):
     center: float = 0.0
     spread: float = 1.0
     never_negative: bool = False
+    statistic: Literal["median", "mean"] = "median"
+    """What a regression predicts. The median has the least absolute error; means add up to the right total."""
 
     @classmethod
-    def fit(cls, kind: Kind, labels: NDArray[Any]) -> "Target":
+    def fit(cls, kind: Kind, labels: NDArray[Any], statistic: str | None = None) -> "Target":
+        if statistic not in (None, "median", "mean"):
+            raise TaskError(f"There is no statistic {statistic!r}. Choose median or mean.")
+        if statistic and kind is not Kind.REGRESSION:
+            raise TaskError(f"Only a number has a {statistic}, and this task is {kind}. Leave out --statistic.")
         if kind is Kind.MULTICLASS:
             classes = sorted({_plain(label) for label in labels}, key=lambda value: (isinstance(value, str), value))
             if len(classes) > MAX_CLASSES:
@@ -34,9 +40,13 @@ class Target(BaseModel):
                 )
             return cls(kind=kind, classes=classes)
         if kind is Kind.REGRESSION:
+            never_negative = bool(labels.min() >= 0)
+            if statistic == "mean":
+                center, spread = float(labels.mean()), float(labels.std()) or 1.0
+                return cls(kind=kind, center=center, spread=spread, never_negative=never_negative, statistic="mean")
             center = float(np.median(labels))
             spread = float(np.abs(labels - center).mean()) or 1.0
-            return cls(kind=kind, center=center, spread=spread, never_negative=bool(labels.min() >= 0))
+            return cls(kind=kind, center=center, spread=spread, never_negative=never_negative)
         return cls(kind=kind)
 
     def encode(self, labels: NDArray[Any]) -> NDArray[np.float64]:
@@ -45,6 +55,13 @@ class Target(BaseModel):
             return labels.astype(np.float64)
         positions = {value: i for i, value in enumerate(self.classes)}
         return np.array([positions.get(_plain(label), -1) for label in labels], dtype=np.float64)
+
+    @property
+    def meaning(self) -> str:
+        """What the `prediction` column holds."""
+        return {Kind.BINARY: "probability", Kind.MULTICLASS: "class", Kind.REGRESSION: self.statistic}.get(
+            self.kind, ""
+        )
 
     def bound(self, predictions: Predictions) -> Predictions:
         return np.maximum(predictions, 0) if self.never_negative else predictions

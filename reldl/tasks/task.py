@@ -46,6 +46,12 @@ class Examples:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def sample(self, most: int) -> "Examples":
+        """At most so many, drawn at random but always the same, in their order."""
+        if len(self) <= most:
+            return self
+        return self[np.sort(np.random.default_rng(0).choice(len(self), most, replace=False))]
+
     def __getitem__(self, which: NDArray[Any] | slice) -> "Examples":
         return Examples(self.rows[which], self.cutoffs[which], self.labels[which] if len(self.labels) else self.labels)
 

@@ -1,0 +1,1 @@
+"""Exact point-in-time aggregates of each example's history, derived from the schema and the horizon."""

@@ -1,0 +1,24 @@
+"""Joins an example's exact aggregates to what the GNN made of its sampled rows."""
+
+import torch
+from torch import Tensor, nn
+
+from reldl.nn.config import NetworkConfig
+
+INPUT_DROPOUT = 0.2
+
+
+class AggregateEmbedding(nn.Module):
+    """x / 2 + W a, for x [examples, channels] and scaled aggregates a [examples, width].
+
+    Many aggregates say nearly the same, so each weight's steps are scaled down by their number.
+    """
+
+    def __init__(self, width: int, config: NetworkConfig) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(0.1 * torch.randn(width, config.channels))
+        self.dropout = nn.Dropout(INPUT_DROPOUT)
+        self.scale = 2 / max(width, 16) ** 0.5
+
+    def forward(self, x: Tensor, aggregates: Tensor) -> Tensor:
+        return torch.addmm(x, self.dropout(aggregates), self.weight, beta=0.5, alpha=self.scale)
