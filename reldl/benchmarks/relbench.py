@@ -1,169 +1,125 @@
-"""A task of a RelBench folder (version 3 layout), with the folder's own label tables as its splits."""
+"""Loads a task of a RelBench folder, and writes predictions in the form that RelBench scores."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import ArrayLike, NDArray
-from pydantic import BaseModel
+from numpy.typing import ArrayLike
 
+from reldl.benchmarks.manifest import KINDS, MULTILABEL, TaskManifest, read_dataset, read_task
+from reldl.benchmarks.tasks import BenchmarkTask, RecommendationTask, is_withheld
 from reldl.database import clock
-from reldl.database.clock import UNITS, Duration, Times
 from reldl.database.database import Database
-from reldl.errors import SourceError, TaskError, suggest
+from reldl.errors import TaskError, suggest
 from reldl.notes import note
-from reldl.schemas.file import read_yaml, validate
-from reldl.tasks.given import GivenTask, LabelTable, exists, read_label_file, sample
-from reldl.tasks.task import Examples, Kind, Splits, Task
+from reldl.schemas.schema import Column, ColumnType
+from reldl.tasks.given import LabelTable, read_label_file
+from reldl.tasks.task import Kind, Splits
 
-KINDS = {
-    "binary_classification": Kind.BINARY,
-    "multiclass_classification": Kind.MULTICLASS,
-    "regression": Kind.REGRESSION,
-}
-
-
-class _DatasetManifest(BaseModel):
-    test_timestamp: str | date
-
-
-class _TaskManifest(BaseModel):
-    kind: str = "forecast"
-    task_type: str
-
-
-class _ForecastManifest(_TaskManifest):
-    entity_table: str
-    entity_col: str
-    target_col: str
-    time_col: str
-    timedelta: str
-
-
-class BenchmarkTask(GivenTask):
-    """Its examples are those of the folder's three tables."""
-
-    def __init__(self, db: Database, folder: Path, manifest: _ForecastManifest) -> None:
-        if len(db.schema.table(manifest.entity_table).primary_key) != 1:
-            raise TaskError(f"The entity table {manifest.entity_table!r} needs a primary key of one column.")
-        super().__init__(db, manifest.entity_table, KINDS[manifest.task_type], _duration(manifest.timedelta))
-        self.folder, self.manifest = folder, manifest
-        self.tables = {name: read_label_file(folder / f"{name}.parquet") for name in ("train", "val", "test")}
-        train, val, (test, self.test_order) = (self._read(name) for name in self.tables)
-        self.splits = Splits(train[0], val[0], test)
-
-    def __str__(self) -> str:
-        return f"{self.folder.name}: {self.manifest.target_col} for each of {self.entity}, {self.horizon} ahead"
-
-    def to_dict(self) -> dict[str, Any]:
-        """As a task file over the training table, which is all that a saved model needs in order to predict."""
-        return {
-            "version": 1,
-            "labels": str(self.folder.resolve() / "train.parquet"),
-            "entity": self.entity,
-            "kind": str(self.kind),
-            "horizon": str(self.horizon),
-            "key_column": self.manifest.entity_col,
-            "cutoff_column": self.manifest.time_col,
-            "label_column": self.manifest.target_col,
-        }
-
-    def own_cutoffs(self) -> Times:
-        return np.unique(self._with_labels().cutoffs)
-
-    def labelled(self, cutoffs: Times) -> Examples:
-        examples = self._with_labels()
-        return examples[np.isin(examples.cutoffs, cutoffs)]
-
-    def _with_labels(self) -> Examples:
-        splits = self.splits
-        return Examples.join([splits.train, splits.val, *([splits.test] if len(splits.test.labels) else [])])
-
-    def _read(self, split: str) -> tuple[Examples, NDArray[np.intp]]:
-        """A table's examples, and the line that each came from. Scores must cover every line, so none is dropped."""
-        manifest, data = self.manifest, self.tables[split]
-        table = LabelTable(self.db, data, f"The {split} table of {self.folder.name}")
-        keys = table.column(manifest.entity_col)
-        rows, cutoffs = table.rows(self.entity, [keys]), table.cutoffs(table.column(manifest.time_col))
-        if (unknown := rows < 0).any():
-            raise TaskError(
-                f"{table.subject} has {unknown.sum():,} row(s) whose {manifest.entity_col} is not in {self.entity}, "
-                f"such as {sample(keys, unknown)}. Check that the task belongs to this database."
-            )
-        if early := (~exists(self.db, self.entity, rows, cutoffs)).sum():
-            note(f"{table.subject} has {early:,} row(s) dated before their entity exists. They are kept, as given.")
-        order = np.lexsort((rows, cutoffs))
-        if split == "test" and manifest.target_col not in data.column_names:
-            return Examples.unlabelled(rows, cutoffs)[order], order
-        labels, present = table.labels(table.column(manifest.target_col), self.kind)
-        if split == "test" and not present.any():
-            return Examples.unlabelled(rows, cutoffs)[order], order
-        if not present.all():
-            raise TaskError(f"{table.subject} has {(~present).sum():,} null label(s). Fill or remove those rows.")
-        return Examples(rows, cutoffs, labels)[order], order
+POSITION_KEY = "primary_key"
+"""What RelBench calls a row's position in its file, which identifies the rows of a table that has no key."""
+MAX_LABELS = 200
+"""A multilabel task trains one model for each label."""
 
 
 @dataclass(frozen=True)
 class Benchmark:
-    task: Task
-    splits: Splits
+    tasks: list[BenchmarkTask]
+    """One task, or for a multilabel one a binary task for each label, all with the same rows."""
     test_time: int
     """Where the frozen protocol stops the database."""
     _test_keys: pa.Table
-    _test_order: NDArray[np.intp]
-    _target: str
 
-    def submission(self, predictions: ArrayLike) -> pd.DataFrame:
-        """Predictions for `splits.test` as RelBench scores them, in the test table's own order."""
-        predictions = np.asarray(predictions)
-        if len(predictions) != len(self._test_order):
-            raise ValueError(f"{len(predictions)} predictions for {len(self._test_order)} test rows")
-        frame = self._test_keys.to_pandas(ignore_metadata=True)
-        frame[self._target] = predictions[np.argsort(self._test_order)].tolist()
+    @property
+    def task(self) -> BenchmarkTask:
+        return self.tasks[0]
+
+    @property
+    def splits(self) -> Splits:
+        return self.task.splits
+
+    @property
+    def multilabel(self) -> bool:
+        return self.task.manifest.task_type == MULTILABEL
+
+    def submission(self, predictions: ArrayLike, **more: ArrayLike) -> pd.DataFrame:
+        """Predictions for `splits.test` as RelBench scores them, in the test table's own order, then `more` columns.
+
+        For ranking they are [rows, k] item keys, the best first; None fills up a short row.
+        """
+        task, frame = self.task, self._test_keys.to_pandas(ignore_metadata=True)
+        for name, given in {task.manifest.target_col: predictions, **more}.items():
+            if len(values := np.asarray(given)) != len(frame):
+                raise ValueError(f"{len(values)} predictions for {len(frame)} test rows")
+            frame[name] = values[np.argsort(task.test_order)].tolist()
+        if isinstance(task, RecommendationTask):
+            ranked = [[key for key in keys if key is not None] for keys in frame[task.item_name]]
+            if any(len(set(keys)) != len(keys) or len(keys) > task.top_k for keys in ranked):
+                raise ValueError(f"a ranking must hold at most {task.top_k} items, each once")  # a repeat inflates MAP
+            frame[task.item_name] = ranked
         return frame
 
 
-def load_benchmark(folder: str | Path, task_name: str, db: Database) -> Benchmark:
+def load_benchmark(folder: str | Path, name: str, db: Database, task_host: Path | None = None) -> Benchmark:
+    """`task_host` is the folder whose `tasks` holds the task, where that is not the database's own."""
     folder = Path(folder).expanduser()
-    if not (folder / "manifest.yaml").is_file():
-        raise SourceError(f"{folder} is not a RelBench folder: it has no manifest.yaml.")
-    dataset = validate(_DatasetManifest, *_manifest(folder), SourceError)
-    names = sorted(path.parent.name for path in folder.glob("tasks/*/manifest.yaml"))
-    if task_name not in names:
-        raise TaskError(f"{folder} has no task {task_name!r}. {suggest(task_name, names)}")
-    content = _manifest(folder / "tasks" / task_name)
-    general = validate(_TaskManifest, *content, TaskError)
-    if general.kind != "forecast" or general.task_type not in KINDS:
-        what = general.task_type if general.kind == "forecast" else general.kind
+    test_time = clock.parse_time(read_dataset(folder).test_timestamp, db.schema.timezone)
+    manifest, home = read_task(task_host or folder, name), (task_host or folder) / "tasks" / name
+    if manifest.kind == "autocomplete":
+        db, manifest = _autocomplete(db, manifest)
+    if manifest.evaluator:
+        note(f"{name} has a scoring protocol of its own, {manifest.evaluator!r}. reldl's scores do not follow it.")
+    for table, column in manifest.remove_columns:
+        if table in db.schema.tables and column not in db.schema.tables[table].columns:
+            note(f"The task removes {table}.{column}, which the database does not have.")
+
+    tables = {split: read_label_file(home / f"{split}.parquet") for split in ("train", "val", "test")}
+    make = RecommendationTask if KINDS[manifest.task_type] is Kind.RANKING else BenchmarkTask
+    parts = _each_label(db, tables, manifest.target_col) if manifest.task_type == MULTILABEL else [tables]
+    tasks = [make(db, home, manifest, part) for part in parts]
+    test = LabelTable(db, tables["test"], "The test table")
+    keys = {column: test.column(column) for column in (manifest.entity_col, manifest.time_col) if column}
+    return Benchmark(tasks, test_time, pa.table(keys))
+
+
+def _autocomplete(db: Database, manifest: TaskManifest) -> tuple[Database, TaskManifest]:
+    """Such a manifest leaves the key and the time to the entity's table, and the target out of `remove_columns`."""
+    entity, table = manifest.entity_table, db.schema.table(manifest.entity_table)
+    if manifest.target_col in table.key_columns:
+        raise TaskError(f"The target {entity}.{manifest.target_col} is a key, which cannot be hidden from a model.")
+    if manifest.target_col not in table.columns:
         raise TaskError(
-            f"{task_name} is a task of the kind {what!r}, which reldl cannot run yet. "
-            "It runs forecast tasks that are binary, multiclass or regression."
+            f"{entity} has no column {manifest.target_col!r}. {suggest(manifest.target_col, table.columns)}"
         )
-    manifest = validate(_ForecastManifest, *content, TaskError)
-    task = BenchmarkTask(db, folder / "tasks" / task_name, manifest)
-    test = LabelTable(db, task.tables["test"], "The test table")
-    keys = pa.table({name: test.column(name) for name in (manifest.entity_col, manifest.time_col)})
-    test_time = clock.parse_time(dataset.test_timestamp, db.schema.timezone)
-    return Benchmark(task, task.splits, test_time, keys, task.test_order, manifest.target_col)
+    if not table.primary_key:
+        raw, columns = db.store.table(entity), {**table.columns, POSITION_KEY: Column(type=ColumnType.IDENTIFIER)}
+        db.store.connection.execute(f"ALTER TABLE {raw} ADD COLUMN IF NOT EXISTS {POSITION_KEY} BIGINT")
+        db.store.connection.execute(f"UPDATE {raw} SET {POSITION_KEY} = rowid")
+        db.store.types[entity][POSITION_KEY] = "BIGINT"
+        table = table.replace(primary_key=(POSITION_KEY,), columns=columns)
+        db = db.with_schema(db.schema.with_table(entity, table))
+    hidden = [*manifest.remove_columns, (entity, manifest.target_col)]
+    filled = {"entity_col": table.primary_key[0], "time_col": table.own_time or "", "remove_columns": hidden}
+    return db, manifest.model_copy(update=filled)
 
 
-def _manifest(folder: Path) -> tuple[Any, int, str]:
-    """A manifest's content, the newest format version and its name in messages, as `validate` takes them."""
-    subject = f"The manifest {folder / 'manifest.yaml'}"
-    return read_yaml(folder / "manifest.yaml", subject, SourceError), 1, subject
-
-
-def _duration(text: str) -> Duration:
-    """RelBench writes durations as pandas does: `30 days`, or `4 days 00:00:00`."""
-    try:
-        micros = pd.Timedelta(text) // pd.Timedelta(microseconds=1)
-    except ValueError:
-        micros = 0
-    for unit in ("days", "hours", "minutes"):
-        if micros > 0 and micros % UNITS[unit] == 0:
-            return Duration(micros // UNITS[unit], unit)
-    raise TaskError(f"Cannot read the task's timedelta {text!r}. Write it as '30 days'.")
+def _each_label(db: Database, tables: dict[str, pa.Table], target: str) -> Iterator[dict[str, pa.Table]]:
+    """A multilabel target holds a 0 or 1 for each label. This gives the tables with one of those at a time."""
+    vectors, width = {}, None
+    for split, data in tables.items():
+        if split == "test" and is_withheld(data, target):
+            continue
+        cells = LabelTable(db, data, f"The {split} table").column(target).to_pylist()
+        widths = {len(cell) if isinstance(cell, list) else 0 for cell in cells}
+        width = width or max(widths, default=0)
+        if not width or widths != {width}:
+            raise TaskError(f"In the {split} table, {target} must hold lists of one length: a 0 or 1 for each label.")
+        if width > MAX_LABELS:
+            raise TaskError(f"The task has {width:,} labels, and the limit is {MAX_LABELS}: each needs its own model.")
+        rest = data.select([i for i, name in enumerate(data.column_names) if name.lower() != target.lower()])
+        vectors[split] = rest, np.array(cells, dtype=np.float64)
+    for label in range(width or 0):
+        yield tables | {split: rest.append_column(target, [v[:, label]]) for split, (rest, v) in vectors.items()}
