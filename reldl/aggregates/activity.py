@@ -20,7 +20,7 @@ class Activity(HistoryPart):
     windows: list[Window]
     gaps: int = 0
     """How many of the latest gaps between active days to describe."""
-    others: list[Step] = []
+    others: tuple[Step, ...] = ()
     """Steps up to undated parents whose different rows are counted, such as the products that a customer has tried."""
 
     def key(self) -> tuple[object, ...]:

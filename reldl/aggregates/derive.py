@@ -54,7 +54,7 @@ def derive_parts(request: Request, examples: Examples) -> Iterator[Part]:
     yield _calendar(task.entity, examples)
     if has_earlier_labels(task):
         counts = Counter(map(str, examples.labels) if task.kind is Kind.MULTICLASS else ())
-        yield EarlierLabels(classes=sorted(counts, key=lambda name: (-counts[name], name))[:16])
+        yield EarlierLabels(classes=tuple(sorted(counts, key=lambda name: (-counts[name], name))[:16]))
     for path in paths:
         anchor, rest = _split(path)
         if not rest or (not anchor and len(path) <= 2 and sum(step.down for step in path) == 1):
@@ -88,7 +88,7 @@ def _history(request: Request, anchor: Path, path: Path, near: bool, suffix: str
         windows = [*_windows("time", 0.25, 0.5, 1, 2, 4, 8, 12, 24), *_windows("decay", 0.5, 2, 8)]
         others = [step for step in graph.steps(table) if not step.down and step != path[-1].back]
         others = [step for step in others if _always_there(request, step.child, step.columns, step.parent)]
-        yield Activity(**place, windows=windows, gaps=8, others=others[:8])
+        yield Activity(**place, windows=windows, gaps=8, others=tuple(others[:8]))
     elif own:
         yield Activity(**place, windows=_windows("time", 1, 12))
 

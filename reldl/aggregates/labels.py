@@ -21,7 +21,7 @@ def has_earlier_labels(task: Task) -> bool:
 class EarlierLabels(Part):
     kind: Literal["labels"] = "labels"
     windows: int = 8
-    classes: list[str] = []
+    classes: tuple[str, ...] = ()
     """For a multiclass task, the frequent classes as text."""
 
     def compute(self, request: Request) -> Output:

@@ -30,13 +30,13 @@ def only_a_remark(delay):
     return with_settings(frames, "visits", {"time_column": "at", "columns": columns})
 
 
-@pytest.mark.parametrize("model", ["auto"])
+@pytest.mark.parametrize("model", ["trees", "gnn-plain"])
 def test_a_value_is_an_input_only_once_it_is_known(model):
     assert auroc(only_a_remark(pd.Timedelta(hours=1)), model) > 0.95
     assert auroc(only_a_remark(pd.Timedelta(days=31)), model) < 0.65
 
 
-@pytest.mark.parametrize("model", ["auto"])
+@pytest.mark.parametrize("model", ["trees", "gnn-plain"])
 def test_a_row_is_an_input_only_while_it_is_valid(model):
     def with_passes(days):
         frames = clubs.tables()
