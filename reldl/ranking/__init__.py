@@ -1,0 +1,1 @@
+"""What recommendation needs below the models: who has had which item, candidates, and ranked lists."""
