@@ -16,6 +16,7 @@ from reldl.models.fitting import check_supported, fit_model
 from reldl.models.learner import Resources
 from reldl.models.model import Model, load_model
 from reldl.models.registry import learner_class
+from reldl.nn.config import ConfigLike, read_config
 from reldl.notes import collecting
 from reldl.tasks.bind import TaskLike, bind_task
 from reldl.tasks.splits import make_splits
@@ -95,6 +96,7 @@ def fit(
     data_end: TimeLike | None = None,
     refit: bool = False,
     statistic: str | None = None,
+    config: ConfigLike | None = None,
     budget: str | float | None = None,
     seed: int = 0,
     device: str = "auto",
@@ -112,17 +114,21 @@ def fit(
         data_end: Where the data is complete up to, if not at its last row.
         refit: After scoring, learn from the test labels too. The metrics still describe the earlier fit.
         statistic: For regression, "median" (the default; least absolute error) or "mean" (totals add up).
+        config: The network's design, as a mapping or the path of a YAML file; docs/networks.md lists the settings.
         budget: The time that the call may take, in seconds or as text such as "90s" or "10m".
         device: "auto", "cpu" or "cuda".
     """
     resources = Resources(seed, device, threads, deadline_after(budget))
     learner_class(model)
+    design = None if config is None else read_config(config)
     with collecting():
         bound = bind_task(connect(db, threads=threads), task)
         check_supported(bound)
         splits = make_splits(bound, val_at=val_at, test_at=test_at, every=every, data_end=data_end, seed=seed)
         spacing = None if every is None else str(every)
-        return fit_model(bound, splits, model, resources, refit=refit, statistic=statistic, every=spacing).model
+        return fit_model(
+            bound, splits, model, resources, refit=refit, statistic=statistic, every=spacing, config=design
+        ).model
 
 
 def load(path: str | Path) -> Model:

@@ -40,4 +40,5 @@ Statistic = Annotated[
         "--statistic", metavar="median|mean", help="For a number: the median (default), or the mean, which adds up."
     ),
 ]
+ConfigFile = Annotated[Path | None, Option("--config", metavar="FILE", help="The network's design, as a YAML file.")]
 Budget = Annotated[str | None, Option("--budget", metavar="TIME", help="How long to take at most, such as 10m.")]

@@ -25,6 +25,7 @@ def train(
     data_end: options.DataEnd = None,
     refit: Refit = False,
     statistic: options.Statistic = None,
+    config: options.ConfigFile = None,
     budget: options.Budget = None,
     schema: options.SchemaFile = None,
     tables: options.Tables = None,
@@ -43,8 +44,10 @@ def train(
 
         from reldl import api
         from reldl.models.folder import check_destination
+        from reldl.nn.config import read_config
 
         check_destination(output)
+        read_config(config)  # so that a typo fails before the source is read
         db = api.connect(source, schema=schema, tables=tables, exclude=exclude, threads=threads)
         trained = api.fit(
             db,
@@ -56,6 +59,7 @@ def train(
             data_end=data_end,
             refit=refit,
             statistic=statistic,
+            config=config,
             budget=None if budget is None else max(deadline - time.monotonic(), 0.001),
             seed=seed,
             device=device,

@@ -9,6 +9,8 @@ from reldl.inputs.columns import Floats
 _DECAYS = np.array([4, 1, 1 / 4, 1 / 16], dtype=np.float32)
 AGE_WIDTH = len(_DECAYS) + 1
 RANK_WIDTH = 2
+LOG_AGE = 0
+"""The column of `encode_ages` that holds the age on a log scale."""
 
 
 def encode_ages(times: Times, cutoffs: Times, unit: int) -> Floats:

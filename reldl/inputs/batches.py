@@ -11,10 +11,11 @@ from pydantic import BaseModel
 from reldl.database.clock import Times
 from reldl.database.database import Rows
 from reldl.graph.graph import TemporalGraph
-from reldl.graph.sampler import Branch, Level, Sampler
+from reldl.graph.sampler import Branch, Level, Sampler, Strategy
 from reldl.inputs.ages import AGE_WIDTH, RANK_WIDTH, encode_ages, encode_ranks
 from reldl.inputs.columns import Floats
 from reldl.inputs.rows import EncodedTable, RowInputs, TableEncoder
+from reldl.notes import note
 
 
 class Layout(BaseModel):
@@ -25,13 +26,35 @@ class Layout(BaseModel):
     tables: dict[str, TableEncoder]
     dated: list[str]
     time_unit: int
+    sampling: Strategy = "latest"
+    lookback: int | None = None
 
     @classmethod
-    def fit(cls, graph: TemporalGraph, entity: str, plan: tuple[Branch, ...], until: int, time_unit: int) -> "Layout":
+    def fit(
+        cls,
+        graph: TemporalGraph,
+        entity: str,
+        plan: tuple[Branch, ...],
+        until: int,
+        time_unit: int,
+        sampling: Strategy = "latest",
+        lookback: int | None = None,
+        text_model: str | None = None,
+    ) -> "Layout":
         names = sorted({entity, *_tables(plan)})
-        tables = {name: TableEncoder.fit(graph, name, until) for name in names}
+        tables = {name: TableEncoder.fit(graph, name, until, text_model) for name in names}
+        if text_model and not any(c.kind == "sentence" for t in tables.values() for c in t.columns.values()):
+            note(f"The network reads no column of type text, so {text_model} is not used. `reldl inspect` shows types.")
         dated = [name for name in names if graph.db.schema.tables[name].dated]
-        return cls(entity=entity, plan=plan, tables=tables, dated=dated, time_unit=time_unit)
+        return cls(
+            entity=entity,
+            plan=plan,
+            tables=tables,
+            dated=dated,
+            time_unit=time_unit,
+            sampling=sampling,
+            lookback=lookback,
+        )
 
     @cached_property
     def digest(self) -> str:
@@ -53,8 +76,8 @@ class Batch:
 
 
 class Batcher:
-    def __init__(self, sampler: Sampler, layout: Layout) -> None:
-        self._sampler, self._layout, db = sampler, layout, sampler.graph.db
+    def __init__(self, graph: TemporalGraph, layout: Layout) -> None:
+        self._sampler, self._layout, db = Sampler(graph, layout.sampling, layout.lookback), layout, graph.db
         self._tables = {name: EncodedTable(db, name, encoder) for name, encoder in layout.tables.items()}
 
     def __call__(self, rows: Rows, cutoffs: Times) -> Batch:

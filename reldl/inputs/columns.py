@@ -15,6 +15,7 @@ from pydantic import BaseModel, Field
 from scipy import sparse
 
 from reldl.database.clock import DAY
+from reldl.inputs.sentences import SentenceEncoder
 from reldl.schemas.schema import ColumnType
 
 Floats = NDArray[np.float32]
@@ -161,12 +162,14 @@ class TextEncoder(BaseModel):
         return bags[np.asarray(distinct.indices.fill_null(len(distinct.dictionary)))]
 
 
-DenseEncoder = NumberEncoder | DateEncoder | VectorEncoder
+DenseEncoder = NumberEncoder | DateEncoder | VectorEncoder | SentenceEncoder
 BagEncoder = CategoryEncoder | TextEncoder
 Encoder = Annotated[DenseEncoder | BagEncoder, Field(discriminator="kind")]
 
 
-def fit_encoder(kind: ColumnType | None, values: pa.Array, until: int) -> DenseEncoder | BagEncoder | None:
+def fit_encoder(
+    kind: ColumnType | None, values: pa.Array, until: int, text_model: str | None = None
+) -> DenseEncoder | BagEncoder | None:
     """An encoder for the values seen in training, or None if they hold nothing to learn from."""
     match kind:
         case ColumnType.NUMBER | ColumnType.BOOLEAN:
@@ -176,7 +179,7 @@ def fit_encoder(kind: ColumnType | None, values: pa.Array, until: int) -> DenseE
         case ColumnType.VECTOR:
             return VectorEncoder.fit(values)
         case ColumnType.TEXT:
-            return TextEncoder.fit(values)
+            return SentenceEncoder.fit(values, text_model) if text_model else TextEncoder.fit(values)
     return CategoryEncoder.fit(values)
 
 

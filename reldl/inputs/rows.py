@@ -23,7 +23,7 @@ class TableEncoder(BaseModel):
     columns: dict[str, Encoder]
 
     @classmethod
-    def fit(cls, graph: TemporalGraph, table: str, until: int) -> "TableEncoder":
+    def fit(cls, graph: TemporalGraph, table: str, until: int, text_model: str | None = None) -> "TableEncoder":
         """Statistics and vocabularies from what was known by `until`."""
         db = graph.db
         known = int(np.searchsorted(db.times(table), until, side="right"))
@@ -33,7 +33,7 @@ class TableEncoder(BaseModel):
             revealed = db.reveals(table, name)
             seen = np.ma.array(rows, mask=False if revealed is None else revealed[rows] > until)
             values = column_values(db, table, name).take(seen)
-            if encoder := fit_encoder(db.schema.tables[table].columns[name].type, values, until):
+            if encoder := fit_encoder(db.schema.tables[table].columns[name].type, values, until, text_model):
                 columns[name] = encoder
         return cls(columns=columns)
 

@@ -13,11 +13,13 @@ from reldl.errors import ModelError
 from reldl.evaluation.baselines import baselines, constant
 from reldl.evaluation.scorecard import Scorecard
 from reldl.graph.graph import TemporalGraph
+from reldl.inputs.sentences import load_text_model
 from reldl.models.folder import Description
 from reldl.models.learner import Problem, Resources
 from reldl.models.model import Model
 from reldl.models.registry import learner_class
-from reldl.notes import collecting
+from reldl.nn.config import NetworkConfig
+from reldl.notes import collecting, note
 from reldl.schemas.file import schema_to_dict
 from reldl.schemas.schema import Schema
 from reldl.tasks.cutoffs import window_ends
@@ -54,6 +56,7 @@ def fit_model(
     statistic: str | None = None,
     every: str | None = None,
     frozen_at: int | None = None,
+    config: NetworkConfig | None = None,
 ) -> Fitted:
     """Nothing that shapes the scored model sees `splits.test`, whose labels may be unknown.
 
@@ -67,10 +70,16 @@ def fit_model(
     if frozen_at is not None:
         test = replace(test, cutoffs=np.minimum(test.cutoffs, frozen_at))
     with collecting() as notes:
-        problem = Problem.of(task, target := Target.fit(task.kind, seen.labels, statistic))
+        problem = Problem.of(task, target := Target.fit(task.kind, seen.labels, statistic), config)
         problem.graph.report_left_out()
         note_uncovered(task.db, task.entity)
         card = Scorecard(task=str(task), kind=str(task.kind), model=name, splits=describe_splits(task, splits))
+        if config and name == "trees":
+            note("The config describes a network, and the model `trees` has none, so it has no effect.")
+        elif config:
+            card["config"] = config.model_dump(mode="json")
+            if config.text_model:
+                load_text_model(config.text_model)  # so that a wrong name fails before any training
         findings = screen(task, splits, problem.graph)
         card["left_out"] = [finding.subject for finding in findings if finding.severity is Severity.ERROR]
         card["audit"] = [finding.to_dict() for finding in findings]

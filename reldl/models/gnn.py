@@ -15,7 +15,6 @@ from torch import Tensor
 from reldl.aggregates.features import FeatureSet
 from reldl.database.clock import DAY
 from reldl.graph.plan import make_plan
-from reldl.graph.sampler import Sampler
 from reldl.inputs.batches import Batcher, Layout
 from reldl.inputs.scaling import Scaler
 from reldl.models import aggregated
@@ -53,7 +52,9 @@ class GNN(Learner):
         config, task, features, scaler = problem.config, problem.task, None, None
         plan = make_plan(problem.graph, task.entity, train.rows, train.cutoffs, config.depth, config.fanout)
         unit = task.horizon.micros if task.horizon else 30 * DAY
-        layout = Layout.fit(problem.graph, task.entity, plan, int(train.cutoffs.max()), unit)
+        with torch_job("cpu", resources.threads, resources.seed):  # a text model runs on torch
+            reading = (config.sampling, config.lookback_micros, config.text_model)
+            layout = Layout.fit(problem.graph, task.entity, plan, int(train.cutoffs.max()), unit, *reading)
         if cls.with_aggregates:
             features = aggregated.fit_features(problem, train)
             train = aggregated.affordable(problem, features, train, resources)
@@ -118,7 +119,9 @@ class GNN(Learner):
                 assert val is not None
                 return float(head.loss(self._outputs(network, problem, val, val_scaled).double(), labels(val)))
 
-            schedule = Schedule(steps_per_round, rounds, deadline=resources.deadline)
+            schedule = Schedule(
+                steps_per_round, rounds, learning_rate=self.config.learning_rate, deadline=resources.deadline
+            )
             steps = train(network, losses(), schedule, validate if val else None, "Training" if val else "Refitting")
         return replace(self, network=network.cpu(), steps=steps if val else self.steps)
 
@@ -136,7 +139,7 @@ class GNN(Learner):
 
     def _batcher(self, problem: Problem) -> Batcher:
         if self.layout.digest not in problem.cache:
-            problem.cache[self.layout.digest] = Batcher(Sampler(problem.graph), self.layout)
+            problem.cache[self.layout.digest] = Batcher(problem.graph, self.layout)
         return problem.cache[self.layout.digest]
 
 

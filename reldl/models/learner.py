@@ -47,13 +47,14 @@ class Problem:
     """For what learners derive from the graph and would otherwise compute again."""
 
     @classmethod
-    def of(cls, task: Task, target: Target) -> "Problem":
+    def of(cls, task: Task, target: Target, config: NetworkConfig | None = None) -> "Problem":
         if task.horizon and task.db.schema.tables[task.entity].may_hold_future:
             raise TaskError(
                 f"The entities come from {task.entity}, which has no time, so it may list some that came after the "
                 "cutoff. In the schema, give it a `time_column`, or `static: true` if every row has always been there."
             )
-        return cls(task, target, TemporalGraph(task.db, task.hidden, undated=task.horizon is None))
+        graph = TemporalGraph(task.db, task.hidden, undated=task.horizon is None)
+        return cls(task, target, graph, config or NetworkConfig())
 
 
 class Learner(ABC):

@@ -12,11 +12,13 @@ from torch import Tensor, nn
 
 from reldl.graph.sampler import Branch
 from reldl.inputs.batches import Batch, Layout
+from reldl.nn import parts
 from reldl.nn.aggregates import AggregateEmbedding
 from reldl.nn.config import NetworkConfig
+from reldl.nn.conv import layer_class
 from reldl.nn.conv.base import Neighbors
-from reldl.nn.conv.pool import PoolConv
 from reldl.nn.rows import RowEmbedding, tensor
+from reldl.nn.tree import TreeModule
 
 
 class Network(nn.Module):
@@ -25,10 +27,14 @@ class Network(nn.Module):
     def __init__(self, layout: Layout, config: NetworkConfig, outputs: int, aggregates: int = 0) -> None:
         super().__init__()
         self.aggregates = AggregateEmbedding(aggregates, config) if aggregates else None
-        self.entity = PathModule(layout, config, layout.entity, layout.plan, folded=False)
+        self.entity = (
+            TreeModule(layout, config)
+            if layer_class(config.layer).whole_tree
+            else PathModule(layout, config, layout.entity, layout.plan, folded=False)
+        )
         channels = config.channels
         self.head = nn.Sequential(
-            nn.Dropout(config.dropout), nn.Linear(channels, channels), nn.ReLU(), nn.Linear(channels, outputs)
+            nn.Dropout(config.dropout), *parts.dense_layers(config.post_layers, channels), nn.Linear(channels, outputs)
         )
 
     def forward(self, batch: Batch, aggregates: Tensor | None = None) -> Tensor:
@@ -47,8 +53,7 @@ class PathModule(nn.Module):
         self, layout: Layout, config: NetworkConfig, table: str, branches: Sequence[Branch], folded: bool
     ) -> None:
         super().__init__()
-        channels, encoder = config.channels, layout.tables[table]
-        self.embed = RowEmbedding(encoder.width + layout.position_width(table), encoder.tokens, channels)
+        self.embed = RowEmbedding.of(layout, table, config.channels)
         self.below = nn.ModuleList(
             PathModule(layout, config, branch.step.end, branch.branches, folded=not branch.step.down)
             for branch in branches
@@ -56,10 +61,10 @@ class PathModule(nn.Module):
         self.parents = [i for i, branch in enumerate(branches) if not branch.step.down]
         self.histories = [i for i, branch in enumerate(branches) if branch.step.down]
         self.latest_only = any(branch.latest_only for branch in branches)
-        self.transform = nn.Identity() if folded else nn.Sequential(nn.ReLU(), nn.Linear(channels, channels), nn.ReLU())
+        self.transform = nn.Identity() if folded else parts.pre_layers(config)
         if self.histories:
-            self.conv = PoolConv(channels, len(self.histories))
-            self.after = nn.Sequential(nn.LayerNorm(channels), nn.ReLU())
+            self.conv = layer_class(config.layer)(config.channels, len(self.histories))
+            self.after, self.skip = parts.activation(config), parts.Skip(config)
 
     def forward(self, batch: Batch) -> Tensor:
         x = self.embed(batch)
@@ -70,9 +75,9 @@ class PathModule(nn.Module):
         if not self.histories:
             return x
         if not self.latest_only:
-            return x + self._convolve(x, batch, np.arange(len(x)))
+            return self._convolve(x, batch, np.arange(len(x)))
         latest = np.flatnonzero(batch.level.ranks == 0)
-        return x.index_add(
+        return x.index_copy(
             0, tensor(latest, x), self._convolve(torch.index_select(x, 0, tensor(latest, x)), batch, latest)
         )
 
@@ -83,4 +88,4 @@ class PathModule(nn.Module):
             target = np.searchsorted(targets, level.sources) if self.latest_only else level.sources
             totals = tensor(level.totals[targets].astype(np.float32), x)
             relations.append(Neighbors(self.below[i](batch.below[i]), tensor(target, x), totals))
-        return self.after(self.conv(x, relations))
+        return self.skip(x, self.after(self.conv(x, relations)))

@@ -1,11 +1,13 @@
 """Embeds one level's rows from their columns, ages and ranks."""
 
+from typing import Self
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from reldl.inputs.batches import Batch
+from reldl.inputs.batches import Batch, Layout
 
 
 class RowEmbedding(nn.Module):
@@ -17,6 +19,11 @@ class RowEmbedding(nn.Module):
         self.bias = nn.Parameter(torch.zeros(channels))
         # Small at first, so that a token that training seldom meets adds next to nothing.
         self.tokens = nn.Parameter(0.02 * torch.randn(tokens, channels))
+
+    @classmethod
+    def of(cls, layout: Layout, table: str, channels: int) -> Self:
+        encoder = layout.tables[table]
+        return cls(encoder.width + layout.position_width(table), encoder.tokens, channels)
 
     def forward(self, batch: Batch) -> Tensor:
         columns = batch.columns

@@ -5,9 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from reldl.nn.conv.base import Convolution, Neighbors, scatter_sum
-
-HEADS = 4
+from reldl.nn.conv.base import HEADS, Convolution, Neighbors, scatter_sum
 
 
 class PoolConv(Convolution):
@@ -19,7 +17,7 @@ class PoolConv(Convolution):
     """
 
     def __init__(self, channels: int, relations: int) -> None:
-        super().__init__()
+        super().__init__(channels, relations)
         self.queries = nn.ModuleList(nn.Linear(channels, HEADS) for _ in range(relations))
         self.mix = nn.Linear(channels + relations * (2 * channels + 1), channels)
 
@@ -27,11 +25,11 @@ class PoolConv(Convolution):
         targets, channels = x.shape
         parts = [x]
         for query, neighbors in zip(self.queries, relations, strict=True):
-            scores = torch.exp(6 * torch.tanh(query(neighbors.x) / 6))
+            scores = neighbors.weighed(torch.exp(6 * torch.tanh(query(neighbors.x) / 6)))
             weighted = (neighbors.x.view(-1, HEADS, channels // HEADS) * scores[..., None]).view(-1, channels)
             attended = scatter_sum(weighted, neighbors.target, targets).view(targets, HEADS, channels // HEADS)
             parts += [
-                scatter_sum(neighbors.x, neighbors.target, targets) / 8,
+                scatter_sum(neighbors.weighed(neighbors.x), neighbors.target, targets) / 8,
                 (attended / (1 + scatter_sum(scores, neighbors.target, targets))[..., None]).flatten(1),
                 torch.log1p(neighbors.totals)[:, None] / 2,
             ]
