@@ -84,7 +84,7 @@ class Growing:
             "cat_l2": 50,
             "min_data_per_group": int(np.clip(len(x) // 40, 2, 100)),
             "max_bin": 63 if recipe.extra_trees else 255,
-            "bin_construct_sample_cnt": 20_000,
+            "bin_construct_sample_cnt": max(len(x) // 10, 4000),
             "feature_pre_filter": False,
             "enable_bundle": False,
             "metric": "none",
