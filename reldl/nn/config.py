@@ -41,12 +41,20 @@ class NetworkConfig(Settings):
     learning_rate: float = Field(5e-3, gt=0, le=1)
     text_model: str | None = Field(None, min_length=1)
     """A sentence-transformers model's name or folder. Without one, the words of text columns are hashed."""
+    loss: Literal["softmax", "bpr"] = "softmax"
+    """This setting and those below it are for ranking."""
+    negatives: int = Field(1024, ge=1, le=65536)
+    """How many items are drawn in each step, for all its examples to share."""
+    history: int = Field(256, ge=1, le=65536)
+    """How many of its latest events link an entity to items, or an item to entities."""
+    vectors: int = Field(20_000, ge=0)
+    """The most items, and the most entities, that get a learned vector of their own."""
 
     @property
     def lookback_micros(self) -> int | None:
         return Duration.parse(self.lookback).micros if self.lookback else None
 
-    @field_validator("layer", "skip", "norm", "sampling", mode="before")
+    @field_validator("layer", "skip", "norm", "sampling", "loss", mode="before")
     @classmethod
     def _one_of_its_names(cls, value: Any, info: ValidationInfo) -> str:
         names = get_args(cls.model_fields[str(info.field_name)].annotation) or LAYERS
