@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from reldl import __version__
-from reldl.commands import audit, bench, demo, evaluate, inspect, labels, predict, train
+from reldl.commands import audit, bench, demo, evaluate, inspect, labels, predict, train, tune
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -14,6 +14,7 @@ for command in (
     inspect.inspect,
     labels.labels,
     train.train,
+    tune.tune,
     predict.predict,
     evaluate.evaluate,
     audit.audit,

@@ -79,7 +79,10 @@ class GNN(Learner):
         with torch_job(resources.device, resources.threads, resources.seed) as device, torch.no_grad():
             network = copy.deepcopy(self.network).to(device, torch.float64).eval()
             outputs = self._outputs(network, problem, examples, self._aggregates(problem, examples, keep=False))
-            return make_head(problem.target).predict(outputs.float().double().cpu()).numpy()
+            predictions = make_head(problem.target).predict(outputs.float().double().cpu()).numpy()
+        # So does the last bit of torch's sigmoid and sinh, which treat the end of an array apart.
+        mantissas, exponents = np.frexp(predictions)
+        return np.ldexp(np.rint(mantissas * 2.0**32), exponents - 32)
 
     def dump(self) -> tuple[dict[str, Any], dict[str, bytes]]:
         state = {"config": self.config.model_dump(mode="json"), "layout": self.layout.model_dump(mode="json")}
