@@ -14,7 +14,6 @@ from reldl.evaluation.metrics import LOWER_IS_BETTER, MAIN_METRIC, score
 from reldl.inputs.batches import Batcher
 from reldl.models import aggregated
 from reldl.models.design_search import Search, Space
-from reldl.models.fitting import check_supported
 from reldl.models.learner import Learner, Problem, Resources
 from reldl.models.registry import learner_class
 from reldl.nn.config import NetworkConfig
@@ -22,7 +21,7 @@ from reldl.nn.conv import LAYERS, layer_class
 from reldl.notes import note
 from reldl.tasks.splits import check_trainable
 from reldl.tasks.target import Target
-from reldl.tasks.task import Examples, Splits, Task
+from reldl.tasks.task import Examples, Kind, Splits, Task
 
 MODELS = ("gnn", "gnn-plain")
 HELD_OUT = 4096
@@ -61,7 +60,8 @@ def tune_network(
 ) -> Tuned:
     """The settings that `start` states are held, and the others are searched."""
     check_tunable(model)
-    check_supported(task)
+    if task.kind is Kind.RANKING:
+        raise ModelError("reldl cannot tune ranking models (LIST_DISTINCT). Compare them with `reldl train --model`.")
     check_trainable(task, splits)
     space = _space(task, start)
     target = Target.fit(task.kind, Examples.join([splits.train, splits.val]).labels, statistic)
