@@ -59,7 +59,8 @@ def bench(
         read_dataset(folder), read_task(host, task)  # a mistake in either shows before the database is loaded
         db = connect(folder, schema=schema, tables=tables, exclude=exclude, threads=threads)
         outcome = run_benchmark(load_benchmark(folder, task, db, host), model, history, resources, seeds)
-        text = f"{scores_text(outcome.results)}{_seeds_text(outcome.results)}\n\nHistory: {history}."
+        scores = scores_text(outcome.results | {"prediction": None})  # RelBench scores medians, so offer no means
+        text = f"{scores}{_seeds_text(outcome.results)}\n\nHistory: {history}."
         if output:
             for run in outcome.results["runs"]:
                 path = output if run["seed"] == seed else output.with_stem(f"{output.stem}-seed{run['seed']}")

@@ -47,7 +47,7 @@ TASKS = {
 }
 
 
-def frames(size=900):
+def frames(size=600):
     """A price is the user's wealth plus 3 for each unit; the tax gives it away. A view lasts 10 seconds a page."""
     rng = np.random.default_rng(0)
     users = pd.DataFrame({"id": range(40), "wealth": rng.uniform(0, 28, 40)})
@@ -68,18 +68,19 @@ def frames(size=900):
     return {"users": users, "brands": brands, "goods": goods, "sales": sales, "views": views}
 
 
-def write(folder, tasks=TASKS):
+def write(folder):
     (folder / "db").mkdir(parents=True)
     for name, frame in frames().items():
         frame.to_parquet(folder / "db" / f"{name}.parquet")
     times = {"val_timestamp": str(VAL), "test_timestamp": str(TEST)}
     (folder / "manifest.yaml").write_text(yaml.dump({"name": "toy", "tables": TABLES, **times}))
-    for name in tasks:
+    for name in TASKS:
         (home := folder / "tasks" / name).mkdir(parents=True)
         (home / "manifest.yaml").write_text(yaml.dump({"name": name, **TASKS[name]}))
         task = their_task(folder, name)
+        db = task.get_db(upto_test_timestamp=False)
         for split in ("train", "val", "test"):
-            task.get_table(split, mask_input_cols=False).df.to_parquet(home / f"{split}.parquet", index=False)
+            task.get_table(split, False, db).df.to_parquet(home / f"{split}.parquet", index=False)
     return folder
 
 

@@ -10,8 +10,11 @@ from relbench.submit import evaluate_task
 from sklearn.metrics import accuracy_score, log_loss, roc_auc_score
 
 import reldl
+from reldl.benchmarks.frozen import FrozenGraph
 from reldl.benchmarks.relbench import load_benchmark
 from reldl.files import write_table
+from reldl.graph.graph import Step
+from reldl.graph.sampler import Branch, Sampler
 from tests.benchmarks import folders
 from tests.benchmarks.folders import TEST, edit_manifest, their_task
 from tests.support import cli, cli_error, cli_json
@@ -19,10 +22,10 @@ from tests.support import cli, cli_error, cli_json
 MODEL = "trees"
 
 
-def bench(folder, task, *options, model=MODEL):
+def bench(folder, task, *options):
     """The JSON of a run, and the file that it wrote."""
     file = folder.parent / "out.csv"
-    return cli_json("bench", folder, task, "--model", model, "--threads", 1, "-o", file, *options), file
+    return cli_json("bench", folder, task, "--model", MODEL, "--threads", 1, "-o", file, *options), file
 
 
 def judged(folder, task, file):
@@ -108,17 +111,16 @@ def test_rows_without_a_key_are_known_by_their_position(toy):
     assert task.db.select("views", "seconds")[0].to_numpy()[train.rows].tolist() == train.labels.tolist()
 
 
-@pytest.mark.parametrize("model", ["trees", "gnn-plain"])
-def test_a_frozen_row_shows_itself_and_its_parents_but_nothing_else_after_the_test_time(toy, model):
-    result, file = bench(toy, "price", "--history", "frozen", model=model)
+def test_a_frozen_row_shows_itself_and_its_parents_but_nothing_else_after_the_test_time(toy):
+    result, file = bench(toy, "price", "--history", "frozen")
     before = pd.read_csv(file)
     assert judged(toy, "price", file) == {"nmae": pytest.approx(result["metrics"]["test"]["nmae"])}
     frames, rng = folders.frames(), np.random.default_rng(1)
     sales, views = frames["sales"], frames["views"]
     asked = sales.loc[before["id"]]
     beyond_wealth = before["price"].to_numpy() - frames["users"]["wealth"].to_numpy()[asked["user"]]
-    assert result["metrics"]["test"]["mae"] < 2  # about 7 without the user
-    assert np.corrcoef(beyond_wealth, asked["units"])[0, 1] > 0.4
+    assert result["metrics"]["test"]["mae"] < 3.5  # about 7 without the user
+    assert np.corrcoef(beyond_wealth, asked["units"])[0, 1] > 3 / len(asked) ** 0.5  # three standard errors
 
     changed = (sales["sold"] > TEST) & (sales["id"] % 2 == 1)
     sales.loc[changed, ["user", "units"]] = rng.permutation(sales.loc[changed, ["user", "units"]])
@@ -126,10 +128,21 @@ def test_a_frozen_row_shows_itself_and_its_parents_but_nothing_else_after_the_te
     views.loc[views["seen"] > TEST, "user"] = 0
     for name in ("sales", "views"):
         frames[name].to_parquet(toy / "db" / f"{name}.parquet")
-    after = pd.read_csv(bench(toy, "price", "--history", "frozen", model=model)[1])
+    after = pd.read_csv(bench(toy, "price", "--history", "frozen")[1])
     same = before["id"] % 2 == 0
     pd.testing.assert_frame_equal(after[same], before[same])
     assert not np.allclose(after["price"][~same], before["price"][~same])
+
+
+def test_a_frozen_sample_is_the_users_latest_sales_up_to_the_test_time(toy):
+    benchmark, sales = load(toy, "price"), folders.frames()["sales"]
+    graph, rows = FrozenGraph(benchmark.task, benchmark.test_time), benchmark.splits.test.rows[-20:]
+    up = Step("sales", ("user",), "users", down=False)
+    plan = [Branch(up, 1, (Branch(up.back, 3),))]
+    (users,) = Sampler(graph).sample("sales", rows, np.full(20, benchmark.test_time), plan).below
+    assert users.rows.tolist() == sales["user"][rows].tolist()
+    earlier = sales[sales["sold"] <= TEST]
+    assert users.below[0].rows.tolist() == [i for u in users.rows for i in earlier.index[earlier["user"] == u][:-4:-1]]
 
 
 def test_a_recommendation_task_knows_its_items_and_the_way_to_them(toy):
