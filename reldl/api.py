@@ -12,10 +12,10 @@ from reldl.connectors.connect import connect
 from reldl.connectors.dispatch import SourceLike
 from reldl.database.clock import TimeLike
 from reldl.models.budget import deadline_after
-from reldl.models.fitting import check_supported, fit_model
+from reldl.models.fitting import fit_model
 from reldl.models.learner import Resources
 from reldl.models.model import Model, load_model
-from reldl.models.registry import learner_class
+from reldl.models.registry import check_name
 from reldl.nn.config import ConfigLike, read_config
 from reldl.notes import collecting
 from reldl.tasks.bind import TaskLike, bind_task
@@ -119,11 +119,10 @@ def fit(
         device: "auto", "cpu" or "cuda".
     """
     resources = Resources(seed, device, threads, deadline_after(budget))
-    learner_class(model)
+    check_name(model)
     design = None if config is None else read_config(config)
     with collecting():
         bound = bind_task(connect(db, threads=threads), task)
-        check_supported(bound)
         splits = make_splits(bound, val_at=val_at, test_at=test_at, every=every, data_end=data_end, seed=seed)
         spacing = None if every is None else str(every)
         return fit_model(

@@ -15,8 +15,10 @@ from reldl.errors import TaskError, suggest
 from reldl.evaluation.baselines import baselines, constant
 from reldl.evaluation.scorecard import Scorecard
 from reldl.models.fitting import fit_model
-from reldl.models.learner import Problem, Resources
+from reldl.models.learner import Learner, Problem, Resources
+from reldl.models.recommenders.serving import item_keys
 from reldl.notes import note
+from reldl.ranking.lists import Ranked
 from reldl.tasks.splits import is_random
 from reldl.tasks.summary import describe_splits
 from reldl.tasks.target import Predictions, Target
@@ -77,14 +79,18 @@ def _fit(task: BenchmarkTask, model: str, resources: Resources, frozen_at: int |
     """With `blind`, the fit gets no test labels, and its predictions are scored afterwards."""
     splits, test = task.splits, task.splits.test
     arriving = frozen_at is not None and bool((task.db.times(task.entity)[test.rows] > frozen_at).any())
-    arriving &= task.manifest.kind != "forecast"
+    arriving &= task.manifest.kind != "forecast" and task.kind is not Kind.RANKING
     if blind or arriving:
         splits = replace(splits, test=Examples.unlabelled(test.rows, test.cutoffs))
     fitted = fit_model(task, splits, model, resources, frozen_at=frozen_at)
     card, target, predictions = Scorecard(**fitted.model.metrics), fitted.target, fitted.test_predictions
+    if isinstance(predictions, Ranked):
+        return _Fit(card, target, item_keys(fitted.problem, predictions.items))
     if arriving and frozen_at is not None:
         problem = Problem(task, target, FrozenGraph(task, frozen_at))
-        predictions = target.bound(fitted.model._learner.predict(problem, _frozen(splits.test, frozen_at), resources))
+        learner = fitted.model._learner
+        assert isinstance(learner, Learner)
+        predictions = target.bound(learner.predict(problem, _frozen(splits.test, frozen_at), resources))
     if blind or arriving:
         _score_test(card, task, target, predictions, frozen_at)
     if task.kind is Kind.REGRESSION:
@@ -130,7 +136,8 @@ def _add_nmae(card: Scorecard, train: Examples) -> None:
 def _combined(benchmark: Benchmark, fits: Sequence[_Fit]) -> tuple[dict[str, Any], pd.DataFrame]:
     """One seed's scores and submission. A multilabel task's scores are means over its labels."""
     if benchmark.multilabel:
-        card = _averaged([fit.card for fit in fits]) | {"kind": "multilabel"}
+        card = _averaged([fit.card for fit in fits])
+        card["kind"] = "multilabel"
         for split, described in card["splits"].items():
             if described["balance"]:
                 described["balance"] = _reduced([fit.card["splits"][split]["balance"] for fit in fits], np.mean)
@@ -144,11 +151,9 @@ def _combined(benchmark: Benchmark, fits: Sequence[_Fit]) -> tuple[dict[str, Any
 
 
 def _averaged(cards: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """The first card, with the mean of all their scores."""
-    return {
-        **cards[0],
-        **{part: _reduced([card[part] for card in cards], np.mean) for part in ("metrics", "baselines")},
-    }
+    """The first card, with the mean of all their scores and of the shares in their blends."""
+    parts = {part: [card[part] for card in cards if part in card] for part in ("metrics", "baselines", "blend")}
+    return {**cards[0], **{part: _reduced(each, np.mean) for part, each in parts.items() if each}}
 
 
 def _reduced(trees: Sequence[Any], reduce: Callable[[list[float]], Any]) -> Any:

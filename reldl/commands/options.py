@@ -25,6 +25,10 @@ Every = Annotated[
     Option("--every", metavar="DURATION", help="Time between cutoffs, such as 7d. Default: the horizon."),
 ]
 DataEnd = Annotated[str | None, Option("--data-end", metavar="TIME", help="Where the data is complete up to.")]
+ItemsWhere = Annotated[
+    str | None,
+    Option("--items-where", metavar="CONDITION", help="For a ranking: only items that pass, as in products.stock > 0."),
+]
 
 Seed = Annotated[int, Option("--seed", min=0, max=2**31 - 1, help="The same seed gives the same result.")]
 ModelSeed = Annotated[int | None, Option("--seed", min=0, max=2**31 - 1, help="Default: the model's own.")]
@@ -33,7 +37,7 @@ Threads = Annotated[int | None, Option("--threads", min=1, help="CPU threads. De
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print no notes or progress.")]
 
-ModelKind = Annotated[str, Option("--model", metavar="NAME", help="auto, trees, gnn or gnn-plain.")]
+ModelKind = Annotated[str, Option("--model", metavar="NAME", help="auto, trees, gnn; an unknown name lists them all.")]
 Statistic = Annotated[
     str | None,
     Option(

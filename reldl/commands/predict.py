@@ -27,6 +27,7 @@ IfExists = Annotated[
     str | None,
     Option("--if-exists", metavar="fail|append|replace|replace-cutoff", help="If the table exists. Default: fail."),
 ]
+ExcludeSeen = Annotated[bool, Option("--exclude-seen", help="For a ranking: leave out what the entity has had.")]
 
 ROWS_SHOWN = 20
 
@@ -36,6 +37,8 @@ def predict(
     source: options.Source,
     at: At = None,
     entity: Entities = None,
+    exclude_seen: ExcludeSeen = False,
+    items_where: options.ItemsWhere = None,
     output: options.OutputFile = None,
     to_table: ToTable = None,
     to_url: ToUrl = None,
@@ -69,6 +72,8 @@ def predict(
             source,
             at,
             entity or None,
+            exclude_seen=exclude_seen,
+            items_where=items_where,
             data_end=data_end,
             max_staleness=max_staleness,
             seed=seed,
@@ -83,7 +88,12 @@ def predict(
             written.append(str(output))
         if writer:
             keys = frame.attrs["keys"]
-            writer.write([frame], trained.id, keys, within=list(keys) if entity else ())
+            writer.write(
+                [frame],
+                trained.id,
+                keys,
+                within=list(frame.columns[: frame.columns.get_loc("cutoff")]) if entity else (),
+            )
             content["table"] = writer.table
             written.append(f"the table {writer.table} of {writer.target}")
         if written:

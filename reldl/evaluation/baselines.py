@@ -10,7 +10,9 @@ from reldl.tasks.task import Examples, Kind, Task
 
 
 def constant(target: Target, examples: Examples) -> Predictions:
-    """The best single guess for some labels: the classes' shares, the median or the mean."""
+    """The best single guess for some labels: the classes' shares, the median or the mean. A ranking has none."""
+    if target.kind is Kind.RANKING:
+        return np.empty(0)
     values = _as_predictions(target, target.encode(examples.labels))
     return np.asarray(np.median(values) if target.meaning == "median" else values.mean(axis=0))
 

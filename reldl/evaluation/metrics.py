@@ -9,7 +9,7 @@ from reldl.tasks.task import Kind
 Scores = dict[str, float | None]
 Labels = NDArray[np.float64]
 
-MAIN_METRIC = {Kind.BINARY: "roc_auc", Kind.MULTICLASS: "accuracy", Kind.REGRESSION: "mae"}
+MAIN_METRIC = {Kind.BINARY: "roc_auc", Kind.MULTICLASS: "accuracy", Kind.REGRESSION: "mae", Kind.RANKING: "map"}
 LOWER_IS_BETTER = frozenset({"mae", "rmse", "log_loss"})
 
 

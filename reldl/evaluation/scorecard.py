@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from reldl.evaluation.metrics import MAIN_METRIC, beats, score
+from reldl.evaluation.metrics import MAIN_METRIC, Scores, beats, score
 from reldl.notes import note
 from reldl.tasks.target import Predictions, Target
 from reldl.tasks.task import Examples
@@ -24,16 +24,20 @@ class Scorecard(dict[str, Any]):
     def add(
         self, split: str, target: Target, examples: Examples, ours: Predictions, baselines: Mapping[str, Predictions]
     ) -> None:
-        """Score one split, and say so if a baseline does as well."""
+        """Score one split."""
         labels, metric = (
             target.encode(examples.labels),
             "rmse" if target.meaning == "mean" else MAIN_METRIC[target.kind],
         )
-        scores = self["metrics"][split] = score(target.kind, labels, ours)
-        unbeaten = []
-        for name, predictions in baselines.items():
-            theirs = self["baselines"].setdefault(name, {})[split] = score(target.kind, labels, predictions)
-            if not beats(metric, scores[metric], theirs[metric]):
+        theirs = {name: score(target.kind, labels, predictions) for name, predictions in baselines.items()}
+        self.record(split, metric, score(target.kind, labels, ours), theirs)
+
+    def record(self, split: str, metric: str, scores: Scores, baselines: Mapping[str, Scores]) -> None:
+        """Keep one split's scores, and say so if a baseline does as well on `metric`."""
+        self["metrics"][split], unbeaten = scores, []
+        for name, theirs in baselines.items():
+            self["baselines"].setdefault(name, {})[split] = theirs
+            if name != self.get("model") and not beats(metric, scores[metric], theirs[metric]):
                 unbeaten.append(f"{name} ({theirs[metric]:.4g})")
         if unbeaten:
             note(f"On {split}, the model's {metric} of {scores[metric]:.4g} does not beat: {', '.join(unbeaten)}.")

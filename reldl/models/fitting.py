@@ -9,17 +9,19 @@ import numpy as np
 from reldl.auditing.finding import Severity
 from reldl.auditing.run import is_named, screen
 from reldl.database.implied import note_uncovered, without_implied
-from reldl.errors import ModelError
-from reldl.evaluation.baselines import baselines, constant
+from reldl.evaluation.baselines import constant
 from reldl.evaluation.scorecard import Scorecard
 from reldl.graph.graph import TemporalGraph
 from reldl.inputs.sentences import load_text_model
 from reldl.models.folder import Description
 from reldl.models.learner import Problem, Resources
 from reldl.models.model import Model
+from reldl.models.recommenders.base import check_rankable
 from reldl.models.registry import learner_class
+from reldl.models.scoring import score_split
 from reldl.nn.config import NetworkConfig
 from reldl.notes import collecting, note
+from reldl.ranking.lists import Ranked
 from reldl.schemas.file import schema_to_dict
 from reldl.schemas.schema import Schema
 from reldl.tasks.cutoffs import window_ends
@@ -36,14 +38,8 @@ CHOOSING_SHARE = 0.6
 class Fitted:
     model: Model
     target: Target
-    test_predictions: Predictions
-
-
-def check_supported(task: Task) -> None:
-    if task.kind is Kind.RANKING:
-        raise ModelError(
-            "reldl cannot train ranking models (LIST_DISTINCT) yet. `reldl labels` builds this task's labels."
-        )
+    test_predictions: Predictions | Ranked
+    problem: Problem
 
 
 def fit_model(
@@ -62,7 +58,7 @@ def fit_model(
 
     With `frozen_at`, test examples see nothing after that time, however much later their own cutoffs are.
     """
-    check_supported(task)
+    untrained = learner_class(name, task.kind)
     check_trainable(task, splits)
     train, val, test = splits.train, splits.val, splits.test
     seen = Examples.join([train, val])
@@ -74,8 +70,8 @@ def fit_model(
         problem.graph.report_left_out()
         note_uncovered(task.db, task.entity)
         card = Scorecard(task=str(task), kind=str(task.kind), model=name, splits=describe_splits(task, splits))
-        if config and name == "trees":
-            note("The config describes a network, and the model `trees` has none, so it has no effect.")
+        if config and (name in ("trees", "popular", "history") or (name, task.kind) == ("auto", Kind.RANKING)):
+            note(f"The config describes a network, and the model `{name}` has none, so it has no effect.")
         elif config:
             card["config"] = config.model_dump(mode="json")
             if config.text_model:
@@ -84,19 +80,18 @@ def fit_model(
         card["left_out"] = [finding.subject for finding in findings if finding.severity is Severity.ERROR]
         card["audit"] = [finding.to_dict() for finding in findings]
 
-        learner = learner_class(name).fit(problem, train, val, resources.share(CHOOSING_SHARE))
+        if task.kind is Kind.RANKING:
+            check_rankable(problem, train)
+        learner = untrained.fit(problem, train, val, resources.share(CHOOSING_SHARE))
         start = time.monotonic()
-        predictions = target.bound(learner.predict(problem, val, resources))
-        card.add("val", target, val, predictions, baselines(task, target, constant(target, train), history, val))
+        score_split(card, "val", learner, problem, val, resources, guess=constant(target, train), history=history)
         card.update(prediction=target.meaning, **learner.summary())
 
         # Scoring the test split takes about as long an example again, plus its aggregates.
         scoring = (time.monotonic() - start) * (0.5 + 2 * len(test) / len(val))
         refitting = replace(resources, deadline=resources.deadline - scoring).share(0.95)
         learner, guess = learner.refit(problem, seen, refitting.share(0.5 if refit else 1)), constant(target, seen)
-        predictions = target.bound(learner.predict(problem, test, resources))
-        if len(test.labels):
-            card.add("test", target, test, predictions, baselines(task, target, guess, history, test))
+        predictions = score_split(card, "test", learner, problem, test, resources, guess=guess, history=history)
         if refit:
             learner, seen = learner.refit(problem, history, resources.share(0.9)), history
 
@@ -112,7 +107,7 @@ def fit_model(
         results=dict(card),
         notes=notes,
     )
-    return Fitted(Model(description, learner), target, predictions)
+    return Fitted(Model(description, learner), target, predictions, problem)
 
 
 def _needed_schema(task: Task, graph: TemporalGraph) -> Schema:

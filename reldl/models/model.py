@@ -13,13 +13,17 @@ from reldl.connectors.dispatch import SourceLike
 from reldl.database.clock import TimeLike
 from reldl.database.database import Database
 from reldl.database.implied import origins
-from reldl.evaluation.baselines import baselines
+from reldl.errors import ModelError
 from reldl.evaluation.scorecard import Scorecard
 from reldl.models import requests
 from reldl.models.folder import Description, damaged, read_folder, with_id, write_folder
 from reldl.models.learner import Learner, Problem, Resources
+from reldl.models.recommenders import serving
+from reldl.models.recommenders.base import Recommender, interactions_of, list_length
 from reldl.models.registry import learner_class
+from reldl.models.scoring import score_split
 from reldl.notes import collecting, note
+from reldl.ranking.lists import Wanted
 from reldl.schemas.file import read_schema
 from reldl.schemas.schema import Schema
 from reldl.tasks.bind import bind_task
@@ -32,7 +36,7 @@ from reldl.tasks.task import Kind
 class Model:
     """What `reldl.fit` and `reldl.load` return. It reads any source through the schema it was trained with."""
 
-    def __init__(self, description: Description, learner: Learner) -> None:
+    def __init__(self, description: Description, learner: Learner | Recommender) -> None:
         self._description = description if description.id else with_id(description, *learner.dump())
         self._learner = learner
         self._schema = read_schema(description.database)
@@ -62,6 +66,8 @@ class Model:
         at: TimeLike | None = None,
         entities: Any = None,
         *,
+        exclude_seen: bool = False,
+        items_where: str | None = None,
         data_end: TimeLike | None = None,
         max_staleness: str | int | None = None,
         seed: int | None = None,
@@ -70,15 +76,21 @@ class Model:
     ) -> pd.DataFrame:
         """One row for each entity: its key, `cutoff`, `prediction`, and `p_<class>` for a multiclass task.
 
+        A ranking has a row for each place on each entity's list: its key, `cutoff`, the item, `rank` and `score`.
+
         Args:
             source: A `Database`, or anything that `reldl.connect` takes.
             at: The cutoff, or "now". By default, the end of the data.
             entities: Keys to predict for; tuples for a composite key. By default, all that pass the task's WHERE.
+            exclude_seen: For a ranking, leave out the items that the entity has had by the cutoff.
+            items_where: For a ranking, a condition that items must pass, such as "products.stock > 0".
             data_end: Where the data is complete up to, if not at its last row.
             max_staleness: Fail if the data ends longer ago than this, such as "2 days".
             seed: For a model that draws random numbers as it predicts. By default, the seed that it was trained with.
         """
         resources, target = self._resources(seed, device, threads), self._description.target
+        if target.kind is not Kind.RANKING and (exclude_seen or items_where is not None):
+            raise ModelError(f"--exclude-seen and --items-where are for rankings, and this task is {target.kind}.")
         with collecting():
             problem = self._bind(source, threads)
             task = problem.task
@@ -89,12 +101,19 @@ class Model:
                 note(f"There is nothing to predict: no row of {task.entity} {cause} at {show(task, time)}.")
             elif task.horizon and time < self._description.labels_until:
                 note(f"The model has learned from later labels, up to {show(task, self._description.labels_until)}.")
-            predictions = target.bound(self._learner.predict(problem, examples, resources))
-        frame = example_frame(task, examples, target.columns(predictions))
+            if isinstance(self._learner, Recommender):
+                allowed = serving.allowed_items(problem, source, items_where, time)
+                wanted = Wanted(list_length(problem), exclude_seen, allowed)
+                ranked = self._learner.recommend(problem, examples, wanted, resources)
+                frame = serving.ranking_frame(problem, examples, ranked)
+            else:
+                predictions = target.bound(self._learner.predict(problem, examples, resources))
+                frame = example_frame(task, examples, target.columns(predictions))
         # Which of the source's columns each key column holds, so that a table of predictions can take its type.
         table = origin.table if (origin := origins(task.db).get(task.entity)) else task.entity
         key = task.db.schema.tables[task.entity].primary_key
-        frame.attrs["keys"] = {name: (table, column) for name, column in zip(frame.columns, key, strict=False)}
+        entity_keys = {name: (table, column) for name, column in zip(frame.columns, key, strict=False)}
+        frame.attrs["keys"] = entity_keys | frame.attrs.get("keys", {})
         frame.attrs["prediction"] = target.meaning
         if target.kind is Kind.REGRESSION:
             note(f"Each prediction is a {target.meaning}.")
@@ -115,7 +134,7 @@ class Model:
         By default it takes every cutoff that comes after the labels the model learned from.
         """
         described = self._description
-        resources, target = self._resources(seed, device, threads), described.target
+        resources = self._resources(seed, device, threads)
         with collecting():
             problem = self._bind(source, threads)
             task = problem.task
@@ -123,12 +142,58 @@ class Model:
                 task, at, data_end, described.labels_until, described.every, described.seed
             )
             card = Scorecard(task=str(task), kind=str(task.kind), splits={"test": describe_examples(task, examples)})
-            history = requests.earlier_labels(task, examples)
-            others = baselines(task, target, np.asarray(described.constant), history, examples)
-            card.add(
-                "test", target, examples, target.bound(self._learner.predict(problem, examples, resources)), others
-            )
+            guess, history = np.asarray(described.constant), requests.earlier_labels(task, examples)
+            score_split(card, "test", self._learner, problem, examples, resources, guess=guess, history=history)
         return card
+
+    def similar_items(
+        self,
+        source: SourceLike,
+        items: Any,
+        at: TimeLike | None = None,
+        *,
+        top: int | None = None,
+        items_where: str | None = None,
+        device: str = "auto",
+        threads: int | None = None,
+    ) -> pd.DataFrame:
+        """For a ranking model, the items most like each given one: its key, `cutoff`, the other, `rank` and `score`.
+
+        The score is the cosine of the two items' `embeddings`. `top` is the task's own k by default.
+        """
+        model = serving.with_vectors(self._learner, self._description.model)
+        if top is not None and top < 1:
+            raise ModelError(f"`top` is how many items to list, so it cannot be {top}.")
+        with collecting():
+            problem, resources = self._bind(source, threads), self._resources(None, device, threads)
+            time = requests.prediction_time(problem.task, at, None, None)
+            asked = requests.chosen_rows(problem.task, interactions_of(problem).items, items, time)
+            wanted = Wanted(
+                top or list_length(problem), allowed=serving.allowed_items(problem, source, items_where, time)
+            )
+            return serving.similar_frame(model, problem, asked, time, wanted, resources)
+
+    def embeddings(
+        self,
+        source: SourceLike,
+        of: str = "items",
+        at: TimeLike | None = None,
+        *,
+        device: str = "auto",
+        threads: int | None = None,
+    ) -> pd.DataFrame:
+        """A ranking model's vectors of its "items" or its "entities": the key, `cutoff`, `embedding_0` and so on."""
+        model = serving.with_vectors(self._learner, self._description.model)
+        if of not in ("items", "entities"):
+            raise ModelError(f"There are embeddings of items and of entities, and none of {of!r}.")
+        with collecting():
+            problem, resources = self._bind(source, threads), self._resources(None, device, threads)
+            time = requests.prediction_time(problem.task, at, None, None)
+            if of == "items":
+                return serving.item_vector_frame(model, problem, time, resources)
+            examples = problem.task.to_predict(time)
+            vectors = model.embed_entities(problem, examples, resources)
+            return example_frame(problem.task, examples, serving.vector_columns(vectors))
 
     def save(self, path: str | Path) -> None:
         """Write the model as a folder, whole or not at all. An earlier model there is replaced."""
@@ -143,14 +208,18 @@ class Model:
             return self._last[1]
         task = bind_task(connect_for_model(source, self._schema, threads), self._description.task)
         problem = Problem.of(task, self._description.target)
+        left_out, tables = self._description.results.get("left_out", ()), self._schema.tables
+        problem.graph.hidden |= {(t, c) for t in tables for c in tables[t].columns if f"{t}.{c}" in left_out}
         self._last = (source, problem) if isinstance(source, Database) else None
         return problem
 
 
 def load_model(path: str | Path) -> Model:
     description, state, files = read_folder(path)
-    learner = learner_class(description.model)
+    learner = learner_class(description.model, description.target.kind)
     try:
+        if issubclass(learner, Recommender):
+            return Model(description, learner.restore(state, files))
         return Model(description, learner.restore(description.target, state, files))
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         raise damaged(path, "its manifest does not fit its weights") from error

@@ -4,6 +4,8 @@ from pkgutil import resolve_name
 
 from reldl.errors import ModelError, suggest
 from reldl.models.learner import Learner
+from reldl.models.recommenders.base import Recommender
+from reldl.tasks.task import Kind
 
 LEARNERS = {
     "auto": "reldl.models.auto:Auto",
@@ -11,9 +13,21 @@ LEARNERS = {
     "gnn": "reldl.models.gnn:GNN",
     "gnn-plain": "reldl.models.gnn:PlainGNN",
 }
+RECOMMENDERS = {
+    "auto": "reldl.models.recommenders.two_stage:TwoStage",
+    "popular": "reldl.models.recommenders.simple:Popular",
+    "history": "reldl.models.recommenders.simple:History",
+}
+"""For ranking tasks."""
 
 
-def learner_class(name: str) -> type[Learner]:
-    if name not in LEARNERS:
-        raise ModelError(f"There is no model called {name!r}. {suggest(name, LEARNERS)}")
-    return resolve_name(LEARNERS[name])
+def check_name(name: str) -> None:
+    if name not in (names := LEARNERS | RECOMMENDERS):
+        raise ModelError(f"There is no model called {name!r}. {suggest(name, names)}")
+
+
+def learner_class(name: str, kind: Kind) -> type[Learner] | type[Recommender]:
+    check_name(name)
+    if name not in (models := RECOMMENDERS if kind is Kind.RANKING else LEARNERS):
+        raise ModelError(f"The model {name} is not for {kind} tasks. Choose one of {', '.join(models)}.")
+    return resolve_name(models[name])

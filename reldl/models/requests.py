@@ -8,12 +8,13 @@ import pyarrow as pa
 
 from reldl.database import clock
 from reldl.database.clock import DAY, Duration, TimeLike
+from reldl.database.database import Rows
 from reldl.errors import TaskError, listed
 from reldl.notes import note
 from reldl.tasks.cutoffs import data_span, show
 from reldl.tasks.given import exists
 from reldl.tasks.splits import is_random, labelled_at, later_cutoffs, make_splits
-from reldl.tasks.task import Examples, Task
+from reldl.tasks.task import Examples, Kind, Task
 
 BASELINE_WINDOWS = 12
 """How many earlier labels the entity baselines look at when a saved model is evaluated."""
@@ -42,28 +43,34 @@ def prediction_time(task: Task, at: TimeLike | None, data_end: TimeLike | None, 
     return time
 
 
-def chosen_entities(task: Task, entities: Any, at: int) -> Examples:
-    """Examples for the given keys, in their order, whether or not they pass the task's WHERE."""
-    db, columns = task.db, task.db.schema.tables[task.entity].primary_key
+def chosen_rows(task: Task, table: str, entities: Any, at: int) -> Rows:
+    """The rows with the given keys, in their order, each once. They must exist at the given time."""
+    db, columns = task.db, task.db.schema.tables[table].primary_key
     single = isinstance(entities, str) or not isinstance(entities, Iterable)
     keys = [entities] if single or (len(columns) > 1 and isinstance(entities, tuple)) else list(entities)
     parts = [[key] if len(columns) == 1 else key.split(",") if isinstance(key, str) else np.ravel(key) for key in keys]
     if any(len(part) != len(columns) for part in parts):
-        raise TaskError(f"An entity of {task.entity} is given by {len(columns)} values: {','.join(columns)}.")
+        raise TaskError(f"An entity of {table} is given by {len(columns)} values: {','.join(columns)}.")
     texts = {name: pa.array([str(part[i]) for part in parts], pa.string()) for i, name in enumerate(columns)}
-    rows = db.find(task.entity, texts)
+    rows = db.find(table, texts)
     if (rows < 0).any():
         unknown = listed(key for key, row in zip(keys, rows, strict=True) if row < 0)
-        raise TaskError(f"{task.entity} has no row with the {'+'.join(columns)} {unknown}.")
-    cutoffs = np.full(len(rows), at, dtype=np.int64)
-    if not (there := exists(db, task.entity, rows, cutoffs)).all():
+        raise TaskError(f"{table} has no row with the {'+'.join(columns)} {unknown}.")
+    if not (there := exists(db, table, rows, np.full(len(rows), at, dtype=np.int64))).all():
         absent = listed(key for key, found in zip(keys, there, strict=True) if not found)
-        raise TaskError(f"At {show(task, at)}, {task.entity} did not hold {absent}. Predict at another time.")
+        raise TaskError(f"At {show(task, at)}, {table} did not hold {absent}. Predict at another time.")
+    return rows[np.sort(np.unique(rows, return_index=True)[1])]
+
+
+def chosen_entities(task: Task, entities: Any, at: int) -> Examples:
+    """Examples for the given keys, in their order, whether or not they pass the task's WHERE."""
+    db, rows = task.db, chosen_rows(task, task.entity, entities, at)
+    cutoffs = np.full(len(rows), at, dtype=np.int64)
     if task.horizon is None and not is_random(task):
         cutoffs = db.times(task.entity)[rows]
     if task.horizon and (outside := int((~np.isin(rows, task.to_predict(at).rows)).sum())):
         note(f"{outside:,} of these entities fail the task's WHERE, so the model was trained on none like them.")
-    return Examples.unlabelled(rows, cutoffs)[np.sort(np.unique(rows, return_index=True)[1])]
+    return Examples.unlabelled(rows, cutoffs)
 
 
 def examples_to_evaluate(
@@ -97,7 +104,7 @@ def examples_to_evaluate(
 
 def earlier_labels(task: Task, examples: Examples) -> Examples:
     """The examples, and labels from before them, for the entity baselines."""
-    if task.horizon is None:
+    if task.horizon is None or task.kind is Kind.RANKING:
         return examples
     first, zone = int(examples.cutoffs.min()), task.db.schema.timezone
     cutoffs = task.own_cutoffs()

@@ -59,9 +59,8 @@ class Target(BaseModel):
     @property
     def meaning(self) -> str:
         """What the `prediction` column holds."""
-        return {Kind.BINARY: "probability", Kind.MULTICLASS: "class", Kind.REGRESSION: self.statistic}.get(
-            self.kind, ""
-        )
+        meanings = {Kind.BINARY: "probability", Kind.MULTICLASS: "class", Kind.RANKING: "ranked list"}
+        return meanings.get(self.kind, self.statistic)
 
     def bound(self, predictions: Predictions) -> Predictions:
         return np.maximum(predictions, 0) if self.never_negative else predictions

@@ -40,10 +40,18 @@ _DESCRIPTIONS = {
 
 
 def parse(text: str) -> Query:
+    return _parse(text, "start")
+
+
+def parse_condition(text: str) -> Node:
+    return _parse(text, "condition")
+
+
+def _parse(text: str, rule: str) -> Any:
     if len(text) > MAX_LENGTH:
         raise TaskError(f"The query has {len(text):,} characters, and the limit is {MAX_LENGTH:,}.")
     try:
-        tree = _parser().parse(text)
+        tree = _parser(rule).parse(text)
     except UnexpectedToken as error:
         at = len(text.rstrip()) if error.token.type == "$END" else error.token.start_pos or 0
         raise QueryError(at, _unexpected(error.token, error.accepts or error.expected)) from None
@@ -58,8 +66,8 @@ def parse(text: str) -> Query:
 
 
 @cache
-def _parser() -> Lark:
-    return Lark.open("grammar.lark", rel_to=__file__, parser="lalr", propagate_positions=True)
+def _parser(rule: str) -> Lark:
+    return Lark.open("grammar.lark", rel_to=__file__, parser="lalr", start=rule, propagate_positions=True)
 
 
 def _unexpected(token: Token, expected: Iterable[str]) -> str:

@@ -101,6 +101,13 @@ def walk(*values: Value | None) -> Iterator[Value]:
             yield from walk(value.column, value.filter)
 
 
+def conjuncts(value: Value | None) -> list[Value]:
+    """The conditions that AND joins."""
+    if isinstance(value, Condition) and value.operator == "AND":
+        return [part for operand in value.operands for part in conjuncts(operand)]
+    return [value] if value else []
+
+
 def aggregates(*values: Value | None) -> list[Aggregate]:
     """Each different aggregate, in order of appearance."""
     return list(dict.fromkeys(value for value in walk(*values) if isinstance(value, Aggregate)))

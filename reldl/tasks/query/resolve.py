@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from reldl.database import rules
 from reldl.database.database import Database
 from reldl.database.implied import imply, origins, why_not_implied
+from reldl.database.undecided import require_decided
 from reldl.schemas.schema import ColumnType
 from reldl.tasks.query import sorts
 from reldl.tasks.query.compile import item_key
@@ -25,6 +26,11 @@ def resolve(query: Query, db: Database) -> tuple[Database, Plan]:
     if item and not item_key(db, item) and not why_not_implied(db.schema, item.table, (item.name,)):
         db, _ = imply(db, item.table, (item.name,))
     return db, plan
+
+
+def resolve_condition(node: Node, db: Database, table: str, past_only: bool) -> Value:
+    """A condition on the rows of any table, under the rules of WHERE."""
+    return _Scope(db, table, "WHERE", past_only).condition(node)
 
 
 def _entity(query: Query, db: Database) -> tuple[Database, str]:
@@ -117,6 +123,7 @@ class _Scope:
                 f"Outside an aggregate, a column must belong to {self.entity}. Put this one in an aggregate, "
                 f"such as LAST, or predict FOR EACH {table}.",
             )
+        require_decided(self.db.store, self.db.schema, table, column)
         self._check_past(table, column, name.at)
         step = tables.index(table)
         return Column(table, column, sorts.column_sort(self.db, table, column), step if step < len(self.path) else None)

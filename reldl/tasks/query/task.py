@@ -15,9 +15,9 @@ from reldl.database.rules import ROW, TIME
 from reldl.database.span import Span, span_of
 from reldl.errors import TaskError
 from reldl.tasks.query.compile import Statement, item_key, timestamp
-from reldl.tasks.query.parse import parse
-from reldl.tasks.query.plan import Aggregate, Condition, Plan, Value, aggregates, columns_read
-from reldl.tasks.query.resolve import resolve
+from reldl.tasks.query.parse import parse, parse_condition
+from reldl.tasks.query.plan import Aggregate, Condition, Plan, Value, aggregates, columns_read, conjuncts
+from reldl.tasks.query.resolve import resolve, resolve_condition
 from reldl.tasks.query.syntax import QueryError
 from reldl.tasks.task import MAX_EXAMPLES, Examples, Kind, Task
 
@@ -34,6 +34,16 @@ def query_task(
     except QueryError as error:
         raise error.shown_in(text) from None
     return (ForecastTask if aggregates(plan.target) else ColumnTask)(db, text, plan, frozenset(hidden))
+
+
+def rows_where(db: Database, table: str, text: str, at: int, past_only: bool) -> Rows:
+    """The rows of a table that exist at some time, and pass a condition as at that time."""
+    try:
+        statement = Statement(db, table, None, [resolve_condition(parse_condition(text), db, table, past_only)])
+    except QueryError as error:
+        raise error.shown_in(text) from None
+    found = db.store.arrow(statement.text(), cutoffs=statement.cutoff_table(np.array([at])))
+    return np.array(found.column(0), dtype=np.int64)
 
 
 class _QueryTask(Task):
@@ -171,7 +181,7 @@ class ColumnTask(_QueryTask):
 
     def to_predict(self, at: int) -> Examples:
         """The rows with no label. The parts of WHERE that test the label itself cannot apply to them."""
-        kept = [part for part in _conjuncts(self.plan.where) if not self._tests_label(part)]
+        kept = [part for part in conjuncts(self.plan.where) if not self._tests_label(part)]
         statement = Statement(self.db, self.entity, None, kept, paired=self._dated)
         label = statement.expression(self.plan.target, timestamp(at) if self._dated else None)
         statement.tests.append(f"({label}) IS NULL")
@@ -197,12 +207,6 @@ class ColumnTask(_QueryTask):
         if len(times) > MAX_EXAMPLES:
             raise TaskError(f"{self.entity} has {len(times):,} rows, and the limit on examples is {MAX_EXAMPLES:,}.")
         return self._run(statement, times, np.arange(len(times), dtype=np.int64))
-
-
-def _conjuncts(value: Value | None) -> list[Value]:
-    if isinstance(value, Condition) and value.operator == "AND":
-        return [part for operand in value.operands for part in _conjuncts(operand)]
-    return [value] if value else []
 
 
 def _labels(column: pa.ChunkedArray, kind: Kind) -> NDArray[Any]:
