@@ -17,6 +17,12 @@ RECOMMENDERS = {
     "auto": "reldl.models.recommenders.two_stage:TwoStage",
     "popular": "reldl.models.recommenders.simple:Popular",
     "history": "reldl.models.recommenders.simple:History",
+    "two-tower": "reldl.models.recommenders.two_tower:TwoTower",
+    "id-gnn": "reldl.models.recommenders.id_gnn:IdGNN",
+    "context-gnn": "reldl.models.recommenders.context_gnn:ContextGNN",
+    "lightgcn": "reldl.models.recommenders.lightgcn:LightGCN",
+    "ngcf": "reldl.models.recommenders.ngcf:NGCF",
+    "pinsage": "reldl.models.recommenders.pinsage:PinSAGE",
 }
 """For ranking tasks."""
 
