@@ -45,6 +45,7 @@ def _table(db: Database, name: str) -> Summary:
         "day_only": [column for column, settings in table.columns.items() if settings.day_only],
         "hidden_until": {column: date for column in table.columns if (date := rules.gate(db.schema, name, column))},
         "overwritten": [column for column in table.columns if rules.is_overwritten(db.schema, name, column)],
+        "undecided": [column for column, settings in table.columns.items() if settings.undecided],
         "reasons": [reason for reason in reasons if not isinstance(reason, Suggestion)],
         "suggestions": [
             {"reason": str(reason), "settings": reason.settings, "line": table_line(name, reason.settings)}
@@ -110,7 +111,9 @@ def _time_text(table: Summary) -> str:
 
 def _column_text(table: Summary, column: str) -> str:
     remarks = ["by day"] if column in table["day_only"] else []
-    if column in table["overwritten"]:
+    if column in table["undecided"]:
+        remarks.append("format undecided: not read")
+    elif column in table["overwritten"]:
         remarks.append("overwritten: no input")
     elif date := table["hidden_until"].get(column):
         remarks.append(f"hidden until {'reached' if date == column else date}")

@@ -9,6 +9,7 @@ from reldl.connectors.lost_times import leave_undated, lost_times
 from reldl.connectors.selection import select, select_for_model
 from reldl.database.database import Database
 from reldl.database.inference.infer import infer_schema
+from reldl.database.inference.respell import respell
 from reldl.schemas.file import SchemaLike, read_schema
 from reldl.schemas.schema import Schema
 
@@ -45,14 +46,14 @@ def connect(
     declared = Schema() if given and given.complete else declared_schema(store, selection, given)
     full, reasons = infer_schema(store, declared, given and given_schema(selection, given))
     full, corrected = leave_undated(full, lost, declared, given or Schema())
-    return Database(store, full, reasons | corrected)
+    return Database(store, full, {name: [*found, *corrected.get(name, ())] for name, found in reasons.items()})
 
 
 def connect_for_model(source: SourceLike, schema: Schema, threads: int | None = None) -> Database:
-    """Read exactly what a trained model's schema lists, and see it through that schema. Nothing is inferred."""
+    """Read exactly what a trained model's schema lists, and see it through that schema. Only spellings may differ."""
     with open_source(source) as opened:
         selection = select_for_model(opened, schema)
         if isinstance(source, Database):
-            return source.with_schema(schema)
+            return source.with_schema(respell(source.store, schema))
         store = load(opened, selection, schema, threads)
-    return Database(store, schema)
+    return Database(store, respell(store, schema))

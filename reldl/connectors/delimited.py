@@ -20,8 +20,18 @@ import duckdb
 import pyarrow as pa
 
 from reldl.connectors.fields import Field, trimmed
-from reldl.connectors.layout import SAMPLE_ROWS, Layout, Row, filled, find_layout, footer_rows
+from reldl.connectors.layout import (
+    ANY_TOTAL,
+    SAMPLE_ROWS,
+    Layout,
+    Row,
+    filled,
+    find_layout,
+    footer_rows,
+    without_subtotals,
+)
 from reldl.connectors.source import Listing
+from reldl.database.sql import literal
 from reldl.errors import SourceError
 from reldl.text import decode
 
@@ -128,6 +138,8 @@ class _Records:
         stray = " OR ".join([f"trim(c{i}) <> ''" for i in range(len(header)) if i not in named] or ["false"])
         has_value = " OR ".join(f"ltrim(c{i}, ' \t\r\n') <> ''" for i in named)
         is_header = " AND ".join(f"coalesce(c{i}, '') = ?" for i in named) if len(named) > 1 else "false"
+        first = f"coalesce({', '.join(f'c{i}' for i in named)})"
+        is_total = f"regexp_full_match({first}, {literal(f' *(?:{ANY_TOTAL.pattern}) *')})"
         with duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1}) as connection:
             connection.execute("SET enable_progress_bar = false")
             found = connection.sql(
@@ -135,6 +147,7 @@ class _Records:
                 FROM read_csv(?, columns = ?, delim = ?, header = false, auto_detect = false, quote = '"',
                               escape = '"', strict_mode = true, hive_partitioning = false)
                 WHERE CASE WHEN {stray} THEN error('a value under no name') WHEN {is_header} THEN false
+                           WHEN {is_total} THEN error('perhaps a subtotal')
                            WHEN c{min(named)} >= '!' THEN true ELSE {has_value} END""",
                 params=[
                     glob.escape(str(self.copy)),
@@ -152,19 +165,24 @@ class _Records:
 
     def _checked_rows(self) -> Iterator[Row]:
         named = set(self.layout.columns.values())
-        needed, line = max(named) + 1, self.lines_above + 1
+        needed = max(named) + 1
+        for line, row in without_subtotals(self._numbered_rows(), self.layout, self.path.name):
+            if len(row) < needed or any(cell.strip() for i, cell in enumerate(row) if i not in named):
+                raise SourceError(
+                    f"Cannot read {self.path}: line {line:,} has {len(row)} field(s) where the header "
+                    f"names {len(named)}: {self.delimiter.join(row)[:200]!r}. Correct or remove the line. "
+                    f"A value that holds {self.delimiter!r} needs double quotes around it."
+                )
+            yield row
+
+    def _numbered_rows(self) -> Iterator[tuple[int, Row]]:
+        line, header = self.lines_above + 1, filled(self.layout.header)
         with self.copy.open(encoding="utf-8", newline="") as lines:
             reader = self._reader(lines, strict=True)
             try:
                 for row in reader:
-                    if filled(row) and filled(row) != filled(self.layout.header):
-                        if len(row) < needed or any(cell.strip() for i, cell in enumerate(row) if i not in named):
-                            raise SourceError(
-                                f"Cannot read {self.path}: line {line:,} has {len(row)} field(s) where the header "
-                                f"names {len(named)}: {self.delimiter.join(row)[:200]!r}. Correct or remove the line. "
-                                f"A value that holds {self.delimiter!r} needs double quotes around it."
-                            )
-                        yield row
+                    if filled(row) not in ([], header):
+                        yield line, row
                     line = self.lines_above + reader.line_num + 1
             except csv.Error as error:
                 raise SourceError(

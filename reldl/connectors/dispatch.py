@@ -50,12 +50,16 @@ def open_source(source: SourceLike) -> Opened:
     )
 
 
-def _open_variable(name: str) -> Opened:
+def read_variable(name: str) -> str:
     if not name.isidentifier() and name not in os.environ:  # Perhaps the value itself, password and all.
         raise SourceError("env: takes the name of an environment variable, as in env:DATABASE_URL, with no $.")
     if not (value := os.environ.get(name, "").strip()):
         raise SourceError(f"The environment variable {name!r} is not set. Set it to a database URL or a path.")
-    if "://" in value:
+    return value
+
+
+def _open_variable(name: str) -> Opened:
+    if "://" in (value := read_variable(name)):
         return open_source(parse_url(value))
     if not os.path.exists(os.path.expanduser(value)):  # noqa: PTH110, PTH111 (these take any text without raising)
         raise SourceError(f"The environment variable {name!r} holds neither a database URL nor an existing path.")

@@ -1,7 +1,7 @@
 """Finds the table among the rows of a text file or a sheet: its header below any title, its end above any footer."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from reldl.connectors.fields import NULL_WORDS
@@ -15,7 +15,9 @@ MOST_AROUND = 30
 """The most rows that a title or a footer may have."""
 
 _VALUE = re.compile(r"[-+(]?[$€£]?\d[\d\s.,:/T+Z-]*[%€)]?")
-_TOTAL = re.compile(r"(?i)((grand |sub)?totals?|sum|summe|gesamt|totaal|totale)( \(.*\)| for .*)?:?")
+_TOTAL = re.compile(r"(?i)((grand |sub[- ]?)?totals?|sum|(zwischen)?summe|gesamt|totaal|totale)( \(.*\)| for .*)?:?")
+ANY_TOTAL = re.compile(rf"{_TOTAL.pattern}|(?P<group>.+) (sub)?total:?")
+"""Also `North Total`, as a spreadsheet names the sum of a group."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,32 @@ def footer_rows(last: Sequence[Row], layout: Layout, subject: str) -> int:
     if footer := [_shown(row) for row in last[end:] if filled(row)]:
         note(f"{subject}: skipped {len(footer)} footer row(s): {listed(footer)}.")
     return len(last) - end
+
+
+def without_subtotals(rows: Iterable[tuple[int, Row]], layout: Layout, subject: str) -> Iterator[tuple[int, Row]]:
+    """Of numbered rows that are not empty, the records. A total that looks just like a record stays, with a note."""
+    records = [row for row in layout.body if not ANY_TOTAL.fullmatch(filled(row)[0])]
+    cells = {at: [cell for row in records for cell in filled(row[at : at + 1])] for at in layout.columns.values()}
+    always = [at for at, found in cells.items() if len(found) == len(records) > 0]
+    plain = {at for at, found in cells.items() if found and all(map(_VALUE.fullmatch, found))}
+    skipped: list[int] = []
+    kept: list[int] = []
+    previous: Row = ()
+    for number, row in rows:
+        first, *others = filled(row)
+        if (total := ANY_TOTAL.fullmatch(first)) and total["group"] in (None, *previous) and others:
+            has_gaps = any(not filled(row[at : at + 1]) for at in always)
+            out_of_place = [cell.strip() for cell in row].index(first) in plain
+            is_sum = all(map(_VALUE.fullmatch, others)) and (has_gaps or out_of_place)
+            (skipped if is_sum else kept).append(number)
+            if is_sum:
+                continue
+        previous = row
+        yield number, row
+    if skipped:
+        note(f"{subject}: skipped {len(skipped):,} subtotal row(s), on line(s) {listed(skipped)}.")
+    if kept:
+        note(f"{subject}: line(s) {listed(kept)} are named like totals, but were read as rows. Remove any that are.")
 
 
 def _is_title(rows: Sequence[Row], at: int, width: int) -> bool:

@@ -34,7 +34,7 @@ def leave_undated(schema: Schema, lost: dict[str, str], *stated: Schema) -> tupl
         settled.add(name)
         if not table.may_hold_future:
             schema = schema.with_table(name, table.replace(static=False, time_from=()))
-            reasons[name] = [f"Its rows may hold the future: {cause}, which may have dated them, is left out."]
+            reasons[name] = [f"Even so, its rows may hold the future: {cause}, which may have dated them, is left out."]
             note(
                 f"{name} is taken as undated, since {cause}, which may have dated its rows, is left out. "
                 "If its rows always exist, give it `static: true` in the schema file."

@@ -7,6 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.dataset as ds
 
+from reldl.connectors.batches import STORE_ROWS
 from reldl.connectors.source import Listing, date_columns
 from reldl.errors import SourceError
 
@@ -20,9 +21,12 @@ class Parquet:
             names = [name for name in data.schema.names if not name.startswith("__index_level_")]
             return Listing(names, dates=date_columns(data.schema))
 
-    def read(self, columns: Sequence[str]) -> pa.Table:
+    def read(self, columns: Sequence[str]) -> Iterator[pa.Table]:
         with _opened(self.path) as data:
-            return data.to_table(columns={name: ds.field(name) for name in columns})
+            wanted = {name: ds.field(name) for name in columns}
+            scanner = data.scanner(columns=wanted, batch_size=STORE_ROWS, batch_readahead=1, fragment_readahead=1)
+            yield scanner.projected_schema.empty_table()
+            yield from (pa.Table.from_batches([batch]) for batch in scanner.to_batches())
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """Finds and opens the database that a table is written to. Errors from here carry no password."""
 
-import os
 import re
 import sqlite3
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ from urllib.parse import unquote
 import duckdb
 import sqlalchemy as sa
 
+from reldl.connectors.dispatch import read_variable
 from reldl.connectors.server import CONNECT_SECONDS, parse_url, shown_address, without_secrets
 from reldl.connectors.write_dialects import LOCK_SECONDS, Dialect, DuckDB, MariaDB, PostgreSQL, SQLite
 from reldl.errors import SourceError
@@ -97,10 +97,4 @@ def find_target(address: str, *, may_create: bool = False) -> Target | None:
 
 def expand(address: str) -> str:
     """What `env:NAME` stands for."""
-    if not address.startswith("env:"):
-        return address
-    if not (name := address.removeprefix("env:")).isidentifier():
-        raise SourceError("Write env:NAME with the name of an environment variable, not its value.")
-    if not (value := os.environ.get(name, "").strip()):
-        raise SourceError(f"The environment variable {name!r} is not set. Set it to a database URL or a path.")
-    return value
+    return read_variable(address.removeprefix("env:")) if address.startswith("env:") else address

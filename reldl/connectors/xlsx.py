@@ -11,7 +11,16 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from reldl.connectors.fields import Field, trimmed
-from reldl.connectors.layout import MOST_AROUND, SAMPLE_ROWS, Layout, Row, filled, find_layout, footer_rows
+from reldl.connectors.layout import (
+    MOST_AROUND,
+    SAMPLE_ROWS,
+    Layout,
+    Row,
+    filled,
+    find_layout,
+    footer_rows,
+    without_subtotals,
+)
 from reldl.connectors.source import Listing
 from reldl.errors import SourceError, listed
 from reldl.notes import note
@@ -89,7 +98,8 @@ class Sheet:
                         f"{self._subject} has {row[position]!r} in row {number:,}, in a column with no name. "
                         "Name the column or empty the cell."
                     )
-        return layout, [row for row in rows if filled(row)]
+        numbered = ((number, row) for number, row in enumerate(rows, layout.header_at + 2) if filled(row))
+        return layout, [row for _, row in without_subtotals(numbered, layout, self._subject)]
 
 
 def _spelled(cell: object) -> str:

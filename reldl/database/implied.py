@@ -11,12 +11,15 @@ from reldl.database import rules
 from reldl.database.database import Database
 from reldl.database.sql import quote, quote_all
 from reldl.database.store import Store
+from reldl.database.undecided import require_decided
 from reldl.errors import TaskError
 from reldl.notes import note
 from reldl.schemas.schema import Column, ColumnType, ForeignKey, Known, Schema, Table
 
 _OWN_KEY_NAMES = frozenset({"id", "key", "pk", "code", "no", "nr", "num", "number", "name", "uuid", "guid", "index"})
 """A column so named means something else in each table."""
+_MISSING = "('', 'nan', 'NaN', '<NA>', 'NULL')"
+"""What a missing id becomes once it is kept as text. Together such rows would pass for one very busy customer."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,8 @@ def imply(db: Database, table: str, columns: tuple[str, ...]) -> tuple[Database,
         raise TaskError(f"The values of {name} cannot stand for a table, since a table has that very name. Rename it.")
     if problem := why_not_implied(schema, table, columns):
         raise TaskError(problem)
+    for column in columns:
+        require_decided(db.store, schema, table, column)
 
     time = f"{'+'.join(columns)} first seen"
     settings = {column: _key_column(described.columns[column]) for column in columns}
@@ -123,6 +128,8 @@ def _create(db: Database, table: str, columns: tuple[str, ...], time: str) -> st
     gates = filter(None, (rules.gate(schema, table, column) for column in columns))
     known = [f"t.{rules.TIME}", *(rules.date_known(schema, table, "t", gate) for gate in gates)]
     present = [f"{value} IS NOT NULL" for value in (*map(quote, columns), *known)]
+    texts = (quote(column) for column in columns if db.storage(table, column) == "VARCHAR")
+    present += [f"trim({text}) NOT IN {_MISSING}" for text in texts]
     # With its zone stated, the schema's zone is not applied to this time again.
     first = f", CAST(min(greatest({', '.join(known)})) AS TIMESTAMPTZ) AS {quote(time)}" * schema.tables[table].dated
     keys = [

@@ -6,6 +6,7 @@ import duckdb
 
 from reldl.database import rules, values
 from reldl.database.sql import is_numeric, quote, quote_all
+from reldl.database.undecided import require_decided
 from reldl.errors import SchemaError, listed
 from reldl.notes import note
 from reldl.schemas.schema import ColumnType
@@ -19,8 +20,15 @@ GIVEN = "_reldl_given_"
 
 def prepare(db: "Database", name: str, target: str) -> None:
     table, stored = db.schema.tables[name], db.store.types[name]
+    needed = {table.own_time, table.valid_to, *table.key_columns, *(c.known_at for c in table.columns.values())}
+    needed |= {column for _, key in db.schema.children(name) for column in key.references}
     selected = []
     for column, settings in table.columns.items():
+        if column in needed:
+            require_decided(db.store, db.schema, name, column)
+        elif settings.undecided:
+            selected.append(f"CAST(NULL AS {db.storage(name, column)}) AS {quote(column)}")
+            continue
         _check_values(db, name, column)
         typed = values.typed(quote(column), stored[column], settings, db.schema.timezone)
         selected.append(f"{typed} AS {quote(column)}")
@@ -76,8 +84,7 @@ def _check_values(db: "Database", name: str, column: str) -> None:
     try:
         count, examples = db.store.row(
             f"""SELECT count(*), min(DISTINCT CAST({value} AS VARCHAR), 3) FROM {db.store.table(name)}
-            WHERE lower(trim(CAST({value} AS VARCHAR))) NOT IN ('', 'nan', 'inf', '-inf', 'infinity', '-infinity')
-              AND ({values.typed(value, storage, settings, db.schema.timezone)}) IS NULL"""
+            WHERE {values.is_unreadable(value, storage, settings, db.schema.timezone)}"""
         )
     except (duckdb.InvalidInputException, duckdb.BinderException) as error:
         raise SchemaError(f"{name}.{column} cannot be read as a {kind}: {error}") from error

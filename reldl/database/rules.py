@@ -40,7 +40,7 @@ def is_overwritten(schema: Schema, table: str, column: str) -> bool:
     """Whether a column may never be an input. A date whose kind is not stated is taken to be."""
     described = schema.tables[table]
     settings = described.columns[column]
-    if column in (described.own_time, described.valid_to):
+    if column in (described.own_time, described.valid_to) or settings.undecided:
         return False
     in_doubt = settings.type is ColumnType.DATE and settings.known is None and not settings.known_at
     return settings.known is Known.OVERWRITTEN or in_doubt

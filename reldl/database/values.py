@@ -1,7 +1,7 @@
 """SQL that turns a stored value into its column's type. It gives null where that fails; it never guesses."""
 
 from reldl.database.sql import INTEGER_TYPES, is_numeric, literal
-from reldl.schemas.schema import Column, ColumnType
+from reldl.schemas.schema import UNDECIDED, Column, ColumnType
 
 EPOCH_FORMATS = {"epoch_seconds": 1_000_000, "epoch_milliseconds": 1_000, "epoch_microseconds": 1}
 
@@ -47,6 +47,12 @@ def typed(value: str, storage: str, column: Column, zone: str) -> str:
     return f"CAST({value} AS VARCHAR)" if storage != typed_storage(storage, column) else value
 
 
+def is_unreadable(value: str, storage: str, column: Column, zone: str) -> str:
+    """Whether a value is there, but does not fit its column."""
+    return f"""lower(trim(CAST({value} AS VARCHAR))) NOT IN ('', 'nan', 'inf', '-inf', 'infinity', '-infinity')
+        AND ({typed(value, storage, column, zone)}) IS NULL"""
+
+
 def typed_storage(storage: str, column: Column) -> str:
     """The DuckDB type of `typed(...)`."""
     match column.type:
@@ -77,6 +83,8 @@ def instant(value: str, storage: str, spelling: str | None, zone: str) -> str:
     if spelling in EPOCH_FORMATS:
         return f"TRY(make_timestamp(CAST(CAST({value} AS DOUBLE) * {EPOCH_FORMATS[spelling]} AS BIGINT)))"
     text = f"trim({as_key(value, storage, 'VARCHAR')})"
+    if spelling == UNDECIDED:  # only for inference, which asks whether it is null or has a time of day
+        return f"coalesce({', '.join(instant(value, storage, order, zone) for order in DATE_ORDERS)})"
     if spelling in DATE_ORDERS:
         return _with(_as_iso(text, spelling), "_iso", instant("_iso", "VARCHAR", None, zone))
     if spelling:

@@ -81,6 +81,7 @@ class TemporalGraph:
             name
             for name, column in sorted(described.columns.items())
             if column.type is not ColumnType.IDENTIFIER
+            and not column.undecided
             and name not in {*foreign, described.own_time, described.valid_to}
             and (name,) != described.primary_key
             and self._may_see(table, name)

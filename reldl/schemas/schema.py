@@ -9,6 +9,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, field_validator, mo
 from reldl.errors import SchemaError, suggest
 
 FORMAT_VERSION = 1
+UNDECIDED = "undecided"
+"""The `format` of a column whose values can be read in several ways, until the user chooses."""
 
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: (v,) if isinstance(v, str) else v or ())]
 """Column names. One may be written without brackets."""
@@ -60,6 +62,10 @@ class Column(Settings):
     @classmethod
     def _from_type_alone(cls, value: Any) -> Any:
         return {"type": value} if isinstance(value, str) else value
+
+    @property
+    def undecided(self) -> bool:
+        return self.format == UNDECIDED and self.type in (ColumnType.DATE, ColumnType.NUMBER)
 
 
 class ForeignKey(Settings):

@@ -64,7 +64,7 @@ def read_label_file(path: Path) -> pa.Table:
         reader = reader_for(path)
         names = reader.describe().columns
         if isinstance(reader, Parquet):
-            return reader.read(names)
+            return pa.concat_tables(reader.read(names))
         text = reader.text(names).to_pandas()
     except SourceError as error:
         raise TaskError(f"The label file cannot be read. {error}") from error

@@ -9,6 +9,7 @@ from reldl.database import clock, values
 from reldl.database.clock import Times
 from reldl.database.database import Database
 from reldl.database.sql import quote
+from reldl.database.undecided import require_decided
 from reldl.errors import TaskError, suggest
 from reldl.schemas.schema import ColumnType
 from reldl.tasks.task import MAX_EXAMPLES
@@ -53,7 +54,7 @@ def run(db: Database, sql: str, cutoffs: Times) -> pa.Table:
             if name == CUTOFFS:
                 sandbox.register(name, pa.table({"cutoff": clock.timestamps(cutoffs, zone).tz_localize(None).unique()}))
             else:
-                sandbox.register(name, _typed_table(db, name))
+                sandbox.register(name, _typed_table(db, name, sql))
         try:
             return sandbox.sql(sql).limit(MAX_EXAMPLES + 1).to_arrow_table()
         except duckdb.Error as error:
@@ -78,15 +79,18 @@ def _parse(sql: str) -> exp.Query:
     return query
 
 
-def _typed_table(db: Database, name: str) -> pa.Table:
+def _typed_table(db: Database, name: str, sql: str) -> pa.Table:
     """A table in the schema's types. Columns that the schema leaves out stay: a label may need what no model sees."""
     zone, table = db.schema.timezone, db.schema.tables.get(name)
     if table:
         db.table(name)  # refuses values that do not fit their type, which would turn null below
-    columns = []
+    columns, named = [], {identifier.name.lower() for identifier in _parse(sql).find_all(exp.Identifier)}
     for column, storage in db.store.types[name].items():
         value = quote(column)
         if table and (settings := table.columns.get(column)):
+            if settings.undecided and column.lower() not in named:
+                continue
+            require_decided(db.store, db.schema, name, column)
             value = values.typed(value, storage, settings, zone)
             value = values.to_wall_clock(value, zone) if settings.type is ColumnType.DATE else value
         columns.append(f"{value} AS {quote(column)}")

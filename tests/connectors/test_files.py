@@ -2,9 +2,13 @@ import gzip
 
 import duckdb
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from reldl import ReldlError, connect
+from reldl.connectors.batches import STORE_ROWS
+from reldl.connectors.parquet import Parquet
 from reldl.connectors.relbench import is_relbench
 from tests.connectors import sources
 from tests.connectors.sources import raw
@@ -106,3 +110,10 @@ def test_a_relbench_folder_is_taken_as_its_manifest_says(tmp_path):
     (tmp_path / "db" / "orders.parquet").unlink()
     with pytest.raises(ReldlError, match="lists the table 'orders'"):
         connect(tmp_path)
+
+
+def test_parquet_arrives_in_batches(tmp_path):
+    pq.write_table(pa.table({"id": range(300_000)}), tmp_path / "big.parquet")
+    pieces = list(Parquet(tmp_path / "big.parquet").read(["id"]))
+    assert max(map(len, pieces)) <= STORE_ROWS
+    assert pa.concat_tables(pieces)["id"].to_pylist() == list(range(300_000))

@@ -47,7 +47,7 @@ def test_chinook_gives_the_same_labels_from_sqlite_and_postgres(postgres, tmp_pa
 
 def test_sakila_trains_with_return_date_masked(sakila, tmp_path):
     dates = ["--val-at", "2005-07-27", "--test-at", "2005-08-17", "--data-end", "2005-08-24"]
-    found = cli_json("train", sakila, RENTALS, "-o", tmp_path / "model", *dates, "--budget", "2s", "--threads", "1")
+    found = cli_json("train", sakila, RENTALS, "-o", tmp_path / "model", *dates, "--model", "trees", "--threads", "1")
     assert set(found["metrics"]) == {"val", "test"}
     assert found["metrics"]["test"]["mae"] > 0
     assert not any(PASSWORD.encode() in file.read_bytes() for file in (tmp_path / "model").rglob("*") if file.is_file())
@@ -108,7 +108,7 @@ def copies(path, folder, postgres_url, mariadb_url):
 def test_the_shop_gives_identical_predictions_from_every_source(tmp_path, postgres_url, mariadb_url):
     write_shop(tmp_path / "shop.db", events=3000, seed=0)
     db = reldl.connect(tmp_path / "shop.db", threads=1)
-    model = reldl.fit(db, CHURN, threads=1)
+    model = reldl.fit(db, CHURN, "trees", threads=1)
     expected = model.predict(db)
     assert expected.prediction.nunique() > 10
     for source in copies(tmp_path / "shop.db", tmp_path, postgres_url, mariadb_url):
@@ -116,5 +116,5 @@ def test_the_shop_gives_identical_predictions_from_every_source(tmp_path, postgr
         assert (links(other), other.schema) == (links(db), db.schema), source
         pd.testing.assert_frame_equal(model.predict(source), expected, check_exact=True, check_dtype=False)
         pd.testing.assert_frame_equal(
-            reldl.fit(other, CHURN, threads=1).predict(other), expected, check_exact=True, check_dtype=False
+            reldl.fit(other, CHURN, "trees", threads=1).predict(other), expected, check_exact=True, check_dtype=False
         )

@@ -91,6 +91,7 @@ SAVED = {
     "spreadsheet errors": text(null="#VALUE!"),
     "footer": CLEAN + "(4 rows)\n",
     "padded footer": CLEAN + ",,,,,\nTotal,,,,1001231.75,\nExported by the till,,,,,\n",
+    "subtotals": CLEAN.replace(":00\n", ":00\nSubtotal,,,,7.5,\n", 1).replace("\n3,", "\n2 Total,,,,-2.75,\n3,"),
     "empty rows": "\n" + CLEAN.replace(":00\n", ":00\n\n,,,,,\n  \n"),
     "trailing delimiters": CLEAN.replace(":00\n", ":00,\n"),
     "empty columns": text(lineterminator=",,\n"),
@@ -156,7 +157,6 @@ def test_records_that_resemble_something_else(tmp_path, content, expected):
         ("1,x,2024-01-01\n2,y,2024-01-02\n", "no header"),
         (" \n,,\n", "is empty"),
         ("a,b\n1,2\n".encode("utf-16-le"), "Save it as CSV in UTF-8"),
-        ('id,x\n1,"1,234"\n2,"5,678"\n', "sales.x has numbers such as '1,234'.*decimal_comma"),
         ("id,day\n1,31/01/2024\n2,01/31/2024\n", "sales.day"),
     ],
     ids=lambda value: value[:20],
@@ -181,6 +181,21 @@ def test_an_ambiguous_date_is_the_users_choice(tmp_path, cell, order, expected):
         column(tmp_path, [cell])
     assert column(tmp_path, [cell], schema={"date_order": order}) == [expected]
     assert column(tmp_path, [cell], schema={"tables": {"sales": {"columns": {"x": {"format": order}}}}}) == [expected]
+
+
+def test_a_record_that_is_named_like_a_total_stays(tmp_path):
+    rows = ["brand,litres,price", "Shell,1,2", "Total,3,4", "Colgate Total,,5", "Esso,6,7"]
+    with collecting() as notes:
+        assert read(tmp_path, "\n".join(rows))["price"] == [5, 7, 2, 4]
+    assert any("line(s) 3 are named like totals" in text for text in notes)
+
+
+def test_a_subtotal_in_a_sheet_is_skipped(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [("region", "item", "n"), ("N", "a", 1), ("N", "b", 2), ("N Total", None, 3), ("S", "a", 4)]:
+        book.active.append(row)
+    book.save(tmp_path / "sales.xlsx")
+    assert sorted(values(connect(tmp_path / "sales.xlsx", threads=1), "sales")["n"]) == [1, 2, 4]
 
 
 def test_another_column_of_the_table_shows_the_order(tmp_path):

@@ -96,6 +96,7 @@ def test_leaving_out_a_dated_parent_leaves_its_details_undated_and_things_static
         db = connect(sqlite_script(tmp_path, THINGS), exclude="orders,brands,products.updated_at")
     assert db.schema.tables["refunds"].may_hold_future
     assert db.schema.tables["products"].static
+    assert [reason[:16] for reason in db.reasons["refunds"][-2:]] == ["Its rows always ", "Even so, its row"]
     assert any("refunds" in text and "static: true" in text for text in notes)
 
 

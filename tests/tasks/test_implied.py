@@ -106,7 +106,7 @@ def test_entities_from_an_undated_table_are_refused():
 
 def test_one_flat_file_from_training_to_prediction(tmp_path):
     sales().to_csv(tmp_path / "sales.csv", index=False)
-    model = reldl.fit(tmp_path / "sales.csv", COUNT, threads=1)
+    model = reldl.fit(tmp_path / "sales.csv", COUNT, "trees", threads=1)
     assert model.metrics["test"]["mae"] < 0.8 * model.metrics["baselines"]["constant"]["test"]["mae"]
     model.save(tmp_path / "model")
     loaded, at = reldl.load(tmp_path / "model"), pd.Timestamp("2024-02-20")
@@ -114,3 +114,10 @@ def test_one_flat_file_from_training_to_prediction(tmp_path):
     found = loaded.predict(tmp_path / "sales.csv", at=at)
     assert sorted(found["customer_id"]) == list(counted(sales(), at))
     assert_frame_equal(loaded.predict({"sales": sales().query("at <= @at")}, at=at), found, check_exact=True)
+
+
+@pytest.mark.parametrize("missing", ["", " ", "nan"])
+def test_a_blank_id_is_no_entity(missing):
+    frame, at = sales(), pd.Timestamp("2024-02-20")
+    blanked = frame.assign(customer_id=frame["customer_id"].replace("c000", missing))
+    assert labels({"sales": blanked}, COUNT, at) == counted(frame[frame["customer_id"] != "c000"], at)

@@ -15,7 +15,6 @@ FEW_VALUES = 1000
 SAMPLE = 1000
 
 _NUMBER = r"'[-+]?(0|[1-9]\d*|((0|[1-9]\d*)?\.\d+|(0|[1-9]\d*)\.)([eE][-+]?\d+)?|\d[eE][-+]\d+)|(?i:nan|-?inf(inity)?)'"
-_OTHER_DATE = re.compile(r"\d{1,2}[-/.]\d{1,2}[-/.](\d{4}|\d\d)([ T].*)?")
 
 Choice = tuple[ColumnType, str]
 """A type, and the reason for it where that is not plain to see."""
@@ -141,8 +140,6 @@ def _text(column: _Stored, sample: list[str]) -> Choice:
         return ColumnType.BOOLEAN, ""
     if column.all("v LIKE '[%]' AND json_valid(v) AND TRY_CAST(v AS VARCHAR[]) IS NOT NULL"):
         return _list_or_vector(column), ""
-    if all(_OTHER_DATE.fullmatch(text) for text in sample):
-        return ColumnType.IDENTIFIER, "it looks like a date that is not in ISO 8601. To use it, give it a `format`"
     present, distinct = column.counts()
     length = fmean(len(text.split()) for text in sample)
     repeats = distinct <= present * (0.8 if distinct <= 20 else 0.5)

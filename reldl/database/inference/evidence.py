@@ -52,6 +52,8 @@ def date_counts(draft: Draft, table: str, column: str) -> DateCounts:
 def order_by_day(draft: Draft, table: str, one: str, other: str) -> tuple[int, int]:
     """In how many rows `one` comes before `other`, and after it. By day, if either is dated by day alone."""
     columns = draft.schema.tables[table].columns
+    if columns[one].undecided or columns[other].undecided:
+        return 0, 0
     a, b = quote(one), quote(other)
     if columns[one].day_only or columns[other].day_only:
         a, b = _day(draft, a), _day(draft, b)
@@ -79,7 +81,12 @@ def families(draft: Draft, table: str, column: str, times: dict[str, str]) -> li
     """A date against each child table that `times` gives a date column."""
     found = []
     for child, key in draft.schema.children(table):
-        if child == table or child not in times:
+        if (
+            child == table
+            or child not in times
+            or _is_undecided(draft, table, column)
+            or _is_undecided(draft, child, times[child])
+        ):
             continue
         own = [f"c.{quote(name)}" for name in key.columns]
         time, day = f"c.{quote(times[child])}", _day(draft, f"p.{quote(column)}")
@@ -93,6 +100,11 @@ def families(draft: Draft, table: str, column: str, times: dict[str, str]) -> li
         )
         found.append(Family(child, *(share or 0.0 for share in shares)))
     return found
+
+
+def _is_undecided(draft: Draft, table: str, column: str) -> bool:
+    """Such a date is no evidence for what came first."""
+    return draft.schema.tables[table].columns[column].undecided
 
 
 def own_times(draft: Draft) -> dict[str, str]:

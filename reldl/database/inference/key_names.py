@@ -74,7 +74,8 @@ class Name:
         whole = "".join(words)
         if not self.stem:
             return Match.NONE
-        if _same(self.subject, whole) or _same(names.table_words(self.table)[-1] + self.subject, whole):
+        prefixed = names.table_words(self.table)[-1] + self.subject  # `status` in `orders`, for `order_statuses`
+        if _same(self.subject, whole) or (len(self.subject) > 2 and _same(prefixed, whole)):
             return Match.TABLE
         tails = ["".join(self.stem[start:]) for start in range(1, len(self.stem))]
         heads = [self.stem[0]] if set(self.stem[1:]) <= _ENDS | {"a", "b"} else []

@@ -115,6 +115,8 @@ def _doubt(draft: Draft, child: Name, own: Profile, parent: Name, theirs: Profil
     if match >= Match.KEY:
         if names.is_plural(child.column) and own.whole:
             return None  # `orders` beside a table of orders is a count
+        if own.whole and own.distinct < ENOUGH and (match is Match.KEY or child.table == parent.table):
+            return by_chance  # any two columns called `size` or `level` hold 1, 2 and 3
         return "" if _spans(own, theirs, 0.8) else by_chance if _spans(own, theirs, 0.2) else None
     if match is Match.PART:
         return by_chance if _spans(own, theirs, 0.8) and not names.is_plural(child.column) else None

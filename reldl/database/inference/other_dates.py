@@ -17,6 +17,8 @@ def infer_known(draft: Draft) -> None:
     for name, table in draft.schema.tables.items():
         for column in draft.dates(name):
             settings = table.columns[column]
+            if settings.undecided or (table.own_time and table.columns[table.own_time].undecided):
+                continue  # judged once the dates can be compared
             if not (settings.known or settings.known_at or column in (table.own_time, table.valid_to)):
                 known, why = _choose(draft, name, column)
                 draft.set_column(name, column, known=known)

@@ -3,7 +3,7 @@
 A spelling is taken only if the values allow no other. Otherwise the table's other columns decide, or else the user.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,12 +14,12 @@ from reldl.database.inference import names
 from reldl.database.inference.draft import Draft
 from reldl.database.sql import is_numeric, literal, quote
 from reldl.database.store import Store
-from reldl.errors import SchemaError
 from reldl.notes import note
-from reldl.schemas.schema import ColumnType
+from reldl.schemas.schema import UNDECIDED, ColumnType
 
 RECENT_DAYS = (29_221, 54_789)
 """1980 to 2050, as a spreadsheet counts days."""
+_DECIMAL_COMMA = "give the column `{type: number, format: decimal_comma}` in a schema file"
 
 
 def _is(pattern: str) -> str:
@@ -52,6 +52,12 @@ class Readings:
         return (
             f"{subject} has dates such as {self.example!r}, which may be {orders}. "
             f"Put {settings} in a schema file, and pass it with --schema."
+        )
+
+    def number_question(self, subject: str) -> str:
+        return (
+            f"{subject} has numbers such as {self.example!r}, whose comma may mark decimals or thousands. "
+            f"For decimals, {_DECIMAL_COMMA}; for thousands, `format: decimal_point`."
         )
 
 
@@ -95,18 +101,21 @@ def number_readings(store: Store, texts: pa.ChunkedArray) -> Readings:
 
 
 def infer_spellings(draft: Draft) -> None:
-    for name in draft.schema.tables:
+    for name, table in draft.schema.tables.items():
         dates, numbers = {}, {}
+        for column, settings in table.columns.items():
+            if settings.undecided:  # `date_order`, or more rows, may settle it now
+                draft.set_column(name, column, format=None)
         for column in _open_columns(draft, name):
             kind, store = draft.schema.tables[name].columns[column].type, draft.store
-            source = f"(FROM (SELECT trim({quote(column)}) AS v FROM {store.table(name)}) WHERE v <> '')"
+            source = _texts(store, name, column)
             any_date, all_numbers = store.row(
                 f"SELECT bool_or({_DATE}), bool_and({_NUMBER}) FROM (FROM {source} LIMIT 1000)"
             )
             if any_date and kind is not ColumnType.NUMBER:
-                dates[column] = date_readings(store, _distinct(store, source))
+                dates[column] = date_readings(store, distinct_texts(store, name, column))
             elif all_numbers and kind is not ColumnType.DATE and store.rows(f"FROM {source} WHERE {_UNUSUAL} LIMIT 1"):
-                numbers[column] = number_readings(store, _distinct(store, source))
+                numbers[column] = number_readings(store, distinct_texts(store, name, column))
             if kind is None and not any_date and not numbers.get(column, Readings()).formats:
                 _note_stray_text(draft, name, column, source)
         _set_spreadsheet_days(draft, name)
@@ -157,9 +166,15 @@ def _set_dates(draft: Draft, name: str, found: dict[str, Readings]) -> None:
     for column, readings in found.items():
         order = readings.settle([stated]) or readings.settle(known)
         if not order:
-            raise SchemaError(f"{readings.date_question(f'{name}.{column}')} If they are no dates, give it a type.")
+            _leave_undecided(draft, name, column, ColumnType.DATE, readings.date_question)
+            continue
         draft.set_column(name, column, type=ColumnType.DATE, format=order)
         draft.explain(name, f"{column} is a date, spelled {order.replace('_', ' ')}, as in {readings.example!r}.")
+
+
+def _leave_undecided(draft: Draft, name: str, column: str, kind: ColumnType, question: Callable[[str], str]) -> None:
+    draft.set_column(name, column, type=kind, format=UNDECIDED)
+    note(f"{question(f'{name}.{column}')} Until then it is no input, and a task that needs it is refused.")
 
 
 def _shows_order(example: str) -> bool:
@@ -174,23 +189,25 @@ def _set_numbers(draft: Draft, name: str, found: dict[str, Readings]) -> None:
     known |= {"decimal_point" for storage in draft.store.types[name].values() if storage == "DOUBLE"}
     for column, readings in found.items():
         spelling = readings.settle(known)
-        fix = "give the column `{type: number, format: decimal_comma}` in a schema file"
         if not spelling and "," in readings.example:
-            raise SchemaError(
-                f"{name}.{column} has numbers such as {readings.example!r}, whose comma may mark decimals or "
-                f"thousands. For decimals, {fix}; for thousands, `format: decimal_point`."
-            )
+            _leave_undecided(draft, name, column, ColumnType.NUMBER, readings.number_question)
+            continue
         if not spelling:
             spelling = "decimal_point"
             note(
-                f"{name}.{column}: the point in {readings.example!r} is read as decimal. If it marks thousands, {fix}."
+                f"{name}.{column}: the point in {readings.example!r} is read as decimal. "
+                f"If it marks thousands, {_DECIMAL_COMMA}."
             )
         draft.set_column(name, column, type=ColumnType.NUMBER, format=spelling)
         draft.explain(name, f"{column} is a number with a {spelling.replace('_', ' ')}, as in {readings.example!r}.")
 
 
-def _distinct(store: Store, source: str) -> pa.ChunkedArray:
-    return store.arrow(f"SELECT DISTINCT v FROM {source}").column(0)
+def _texts(store: Store, table: str, column: str) -> str:
+    return f"(FROM (SELECT trim(CAST({quote(column)} AS VARCHAR)) AS v FROM {store.table(table)}) WHERE v <> '')"
+
+
+def distinct_texts(store: Store, table: str, column: str) -> pa.ChunkedArray:
+    return store.arrow(f"SELECT DISTINCT v FROM {_texts(store, table, column)}").column(0)
 
 
 def _row(store: Store, sql: str, texts: pa.ChunkedArray) -> list[Any]:

@@ -272,3 +272,14 @@ def test_formula_one():
     }
     assert links(schema) == expected | {"races.year>seasons"}
     assert schema.tables["results"].time_from == ("raceId",)
+
+
+@pytest.mark.parametrize(
+    "tables",
+    [
+        {"pay": {"code": [1, 2], "n": [1, 2]}},
+        {"boxes": {"size": [1, 2, 3], "label": list("abc")}, "rooms": {"id": range(6), "size": [1, 2, 3] * 2}},
+    ],
+)
+def test_a_few_small_integers_are_no_key(tables):
+    assert links(suggested(tables)[0]) == set()
