@@ -15,8 +15,8 @@ FEWEST = 15
 MAX_CLASSES = 12
 
 
-def equals_a_total(values: Values, history: History, everywhere: bool = False) -> str | None:
-    """It equals a count, a sum, a mean or the last event's time.
+def equals_a_total(values: Values, history: History, everywhere: bool = False, extremes: bool = False) -> str | None:
+    """It equals a count, a sum, a mean or the last event's time; with `extremes`, also a lowest or highest value.
 
     That can be seen before the data ends, in the rows that have been silent longest, since their totals are final.
     With `everywhere`, it must hold for the others too.
@@ -25,13 +25,15 @@ def equals_a_total(values: Values, history: History, everywhere: bool = False) -
     if values.classes is not None:
         return None
     last = Total(f"the time of its last {history.table} row", history.last, history.last, history.first)
-    for total in [last] if values.is_date else [*history.sums, *history.means, last]:
+    totals = [*history.sums, *history.means, *history.wins, *(history.extremes if extremes else ())]
+    for total in [last] if values.is_date else [*totals, last, history.last_year]:
         timed = total is last
-        whole = np.all(np.nan_to_num(x) % 1 == 0) and np.any(total.now % 1 != 0)
+        whole = np.all(np.nan_to_num(x) % 1 == 0) and np.any(total.now % 1 > 0)
         tolerance = 1.0 if timed else 0.5 if whole else 0.006
         rows = np.flatnonzero(np.isfinite(x) & (np.abs(total.now - total.first) > 2 * tolerance))
         rows = rows[np.argsort(history.last[rows], kind="stable")]
-        sizes = [len(rows)] if everywhere else [max(len(rows) // part, FEWEST) for part in (5, 20, 60)]
+        parts = (2, 5) if total is history.last_year else (5, 20, 60)  # those silent longest all share one year
+        sizes = [len(rows)] if everywhere else [max(len(rows) // part, FEWEST) for part in parts]
         for some in (rows[:size] for size in dict.fromkeys(sizes) if FEWEST <= size <= len(rows)):
             own, expected = x[some], total.now[some]
             if timed:  # a date may be some days after it, and a number may count the days since

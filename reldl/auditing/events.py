@@ -9,6 +9,7 @@ from reldl.auditing.finding import Finding, Severity, overwritten_fix, table_fix
 from reldl.auditing.scope import Scope, Values, spread
 from reldl.database import clock
 from reldl.database.clock import DAY, Times
+from reldl.database.implied import origins
 from reldl.database.span import span_of
 from reldl.graph.graph import Step
 
@@ -64,6 +65,8 @@ def _unsettled(values: Values) -> str | None:
 
 def early_children(scope: Scope, table: str) -> Iterator[Finding]:
     """Rows dated more than a day before the parent that they point at."""
+    if table in origins(scope.db):  # it is dated by its first row in one table, and others may well know it earlier
+        return
     for step in scope.downs(table):
         if not (scope.schema.tables[table].dated and scope.schema.tables[step.child].dated):
             continue

@@ -1,12 +1,12 @@
 """The events of a sample of one table's rows up to some time, and the totals that they add up to."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from reldl.auditing.scope import Flags, Floats, Scope, spread
+from reldl.auditing.scope import Flags, Floats, Scope, Values, spread
 from reldl.database.clock import ALWAYS, DAY
 from reldl.database.database import Rows
 from reldl.graph.graph import Step
@@ -86,6 +86,33 @@ class History:
             means.append(Total(f"the mean of its {self.table}.{name}", *(s / np.maximum(n, 1) for s, n in pairs)))
         return means
 
+    @cached_property
+    def wins(self) -> list[Total]:
+        """For what looks like a position, how often it was the first."""
+        return [
+            Total(f"the number of its {self.table} whose {name} is 1", *self._add((values == 1).astype(np.float64)))
+            for name, values in self.amounts.items()
+            if (values == 1).any() and (values > 1).any() and not (np.nan_to_num(values) % 1).any()
+        ]
+
+    @cached_property
+    def extremes(self) -> list[Total]:
+        starts = np.searchsorted(self.owner, np.arange(len(self.rows)))
+        return [
+            Total(
+                f"the {word} of its {self.table}.{name}",
+                *(pick.reduceat(np.where(period, values, np.nan), starts) for period in self._periods),
+            )
+            for name, values in self.amounts.items()
+            for word, pick in (("lowest", np.fmin), ("highest", np.fmax))
+        ]
+
+    @cached_property
+    def last_year(self) -> Total:
+        days = np.stack([self.last, self.first]) - 1e-6  # a row dated by day is known at the next midnight
+        last, first = np.floor(days).astype(np.int64).astype("M8[D]").astype("M8[Y]").astype(np.float64) + 1970
+        return Total(f"the year of its last {self.table} row", last, last, first)
+
     def active(self, after: float, until: float) -> Flags:
         return np.bincount(self.owner[(self.time > after) & (self.time <= until)], minlength=len(self.rows)) > 0
 
@@ -134,6 +161,26 @@ def histories(scope: Scope, table: str, until: int) -> Iterator[History]:
         born = scope.db.times(table)[rows]
         times = scope.db.times(child)[events] / DAY
         yield History(child, rows, np.where(born == ALWAYS, np.inf, born / DAY), places[owners[events]], times, amounts)
+
+
+def repeated(scope: Scope, table: str, history: History, until: int) -> Iterator[Values]:
+    """What a dated table says of each owner from its start and never changes, as a flat file does in every row."""
+    for step in scope.downs(table):
+        if step.child == table or not scope.schema.tables[step.child].dated:
+            continue
+        link = scope.graph.link(step)
+        seen, starts = np.append(0, np.cumsum(link.times <= until)), link.starts[history.rows]
+        counts = seen[link.starts[history.rows + 1]] - seen[starts]
+        if not counts.any():
+            continue
+        early = (counts > 0) & (link.times.take(starts, mode="clip") / DAY <= history.first + 7)
+        if early.mean() < 0.9:  # a row that comes later, such as a cancellation, may rightly tell what has happened
+            continue
+        ends = [np.where(early, link.children.take(at, mode="clip"), -1) for at in (starts, starts + counts - 1)]
+        for values in scope.read(step.child, scope.suspects(step.child), np.concatenate(ends)):
+            first, last = np.split(values.numbers, 2)
+            if np.array_equal(first, last, equal_nan=True):
+                yield replace(values, numbers=first)
 
 
 def _amounts(scope: Scope, table: str, events: Rows) -> dict[str, Floats]:

@@ -13,7 +13,9 @@ from reldl.auditing.overwritten import from_the_future
 from reldl.auditing.scope import Floats, Scope, Values, spread
 from reldl.database.clock import DAY, NEVER
 from reldl.database.database import Rows
+from reldl.database.implied import origins
 from reldl.schemas.schema import ColumnType
+from reldl.tasks.query.names import spell
 from reldl.tasks.task import Examples, Kind
 
 MAX_EXAMPLES = 4000
@@ -70,11 +72,12 @@ def unseen_entities(scope: Scope, examples: Examples) -> Iterator[Finding]:
         f"It has no time, so {unseen.mean():.0%} of the examples are of rows with no event yet. {certain:.0%} of those "
         "have one later, so being listed gives away that they will, and real newcomers will not be listed."
     )
-    if start := _start_date(scope, first[:-1]):
+    listing = origin.table if (origin := origins(db).get(entity)) else entity
+    if not origin and (start := _start_date(scope, first[:-1])):
         yield Finding(entity, None, Severity.WARNING, reason, table_fix(entity, time_column=start))
     else:
-        fix = f"# Give {entity} a time_column, or keep the examples WHERE COUNT({events}.*, -INF, 0, days) > 0"
-        yield Finding(entity, None, Severity.WARNING, reason, " ".join(fix.split()))
+        fix = f"# Give {listing} a time_column, or keep the examples WHERE COUNT({spell(events)}.*, -INF, 0, days) > 0"
+        yield Finding(listing, None, Severity.WARNING, reason, " ".join(fix.splitlines()))
 
 
 def _start_date(scope: Scope, first: Rows) -> str | None:

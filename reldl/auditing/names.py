@@ -22,5 +22,9 @@ def is_state(column: str) -> bool:
     return _has(column, _STATE) and not _has(column, "employment housing marital initial original signup")
 
 
+def is_record(column: str) -> bool:
+    return _has(column, "best biggest career fastest highest largest lifetime longest lowest peak record worst")
+
+
 def _has(column: str, vocabulary: str) -> bool:
     return not set(words(column)).isdisjoint(vocabulary.split())

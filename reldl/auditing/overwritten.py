@@ -4,20 +4,17 @@ from collections.abc import Iterator
 
 from reldl.auditing import agreement, names
 from reldl.auditing.finding import Finding, Severity, overwritten_fix, table_fix
-from reldl.auditing.history import History, histories
+from reldl.auditing.history import History, histories, repeated
 from reldl.auditing.scope import Scope, Values
 
 
 def overwritten_columns(scope: Scope, table: str, until: int, severity: Severity) -> Iterator[Finding]:
     """Compares what describes a table's rows with their events up to a time. Nothing later is read."""
     set_aside = scope.set_aside(table)
-    has_satellites = any(not scope.schema.tables[step.child].dated for step in scope.downs(table))
-    if not (scope.suspects(table) or set_aside or has_satellites):
-        return
     for history in histories(scope, table, until):
         if not (history.last > history.first + 1).any():
             continue
-        for values in scope.attributes(table, history.rows):
+        for values in [*scope.attributes(table, history.rows), *repeated(scope, table, history, until)]:
             if evidence := _evidence(values, history, severity):
                 yield from_the_future(values, table, evidence, severity)
         for values in scope.read(table, set_aside, history.rows):
@@ -53,8 +50,10 @@ def _evidence(values: Values, history: History, severity: Severity) -> str | Non
         # Finished rows add up to their plan. Only the end of the data shows whether unfinished ones do too.
         exact = None if severity is Severity.ERROR else agreement.equals_a_total(values, history, everywhere=True)
         return exact or agreement.marks_leavers(values, history)
+    # A fixed limit or a list price equals its events' highest value too, so only the name tells them apart.
+    extremes = names.is_record(values.column or "")
     return (
-        agreement.equals_a_total(values, history)
+        agreement.equals_a_total(values, history, extremes=extremes)
         or agreement.follows_a_total(values, history)
         or agreement.marks_leavers(values, history)
     )

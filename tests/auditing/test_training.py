@@ -6,7 +6,6 @@ import yaml
 
 import reldl
 from reldl.auditing import events
-from reldl.models import gnn
 from tests.auditing.planted import CHURN, keys, leaks, shop
 from tests.support import cli, cli_json
 
@@ -14,8 +13,7 @@ LEAK = "Lifetime Spend"
 
 
 @pytest.fixture
-def tables(monkeypatch):
-    monkeypatch.setattr(gnn, "MAX_ROUNDS", 1)
+def tables():
     tables = shop(6000, 2)
     tables["customers"][LEAK] = leaks(tables)["customers"]["lifetime_spend"]
     return tables
@@ -30,7 +28,7 @@ def as_files(tables, folder, **extra):
 
 
 def test_train_leaves_out_a_proven_column_and_records_it(tables, tmp_path):
-    result = cli("train", *as_files(tables, tmp_path), "-o", tmp_path / "model", "--json")
+    result = cli("train", *as_files(tables, tmp_path), "--model", "trees", "-o", tmp_path / "model", "--json")
     assert f"Left out customers.{LEAK}" in result.stderr
     model = reldl.load(tmp_path / "model")
     assert json.loads(result.stdout)["left_out"] == model.metrics["left_out"] == [f"customers.{LEAK}"]
@@ -40,7 +38,7 @@ def test_train_leaves_out_a_proven_column_and_records_it(tables, tmp_path):
 
 def test_the_user_can_keep_a_column(tables):
     schema = keys(tables, customers={"columns": {LEAK: {"known": "in_advance"}}})
-    model = reldl.fit(reldl.connect(tables, schema=schema), CHURN, threads=1)
+    model = reldl.fit(reldl.connect(tables, schema=schema), CHURN, "trees", threads=1)
     assert model.metrics["left_out"] == []
     changed = tables | {"customers": tables["customers"].assign(**{LEAK: 0.0})}
     assert not model.predict(tables).prediction.equals(model.predict(changed).prediction)
@@ -49,7 +47,7 @@ def test_the_user_can_keep_a_column(tables):
 def test_train_prints_warnings_and_survives_a_failing_check(tables, tmp_path, monkeypatch):
     monkeypatch.setattr(events, "early_children", lambda *_: 1 / 0)
     tables["orders"]["state"] = ["done"] * (len(tables["orders"]) - 40) + ["open"] * 40
-    result = cli("train", *as_files(tables, tmp_path), "-o", tmp_path / "model")
+    result = cli("train", *as_files(tables, tmp_path), "--model", "trees", "-o", tmp_path / "model")
     for text in ("Audit warning on orders.state", "audit failed", f"Left out customers.{LEAK}"):
         assert text in result.stderr
 
