@@ -14,8 +14,8 @@ from reldl.evaluation.metrics import LOWER_IS_BETTER, MAIN_METRIC, score
 from reldl.inputs.batches import Batcher
 from reldl.models import aggregated
 from reldl.models.design_search import Search, Space
-from reldl.models.learner import Learner, Problem, Resources
-from reldl.models.registry import learner_class
+from reldl.models.gnn import GNN, PlainGNN
+from reldl.models.learner import Problem, Resources
 from reldl.nn.config import NetworkConfig
 from reldl.nn.conv import LAYERS, layer_class
 from reldl.notes import note
@@ -23,7 +23,7 @@ from reldl.tasks.splits import check_trainable
 from reldl.tasks.target import Target
 from reldl.tasks.task import Examples, Kind, Splits, Task
 
-MODELS = ("gnn", "gnn-plain")
+MODELS: dict[str, type[GNN]] = {"gnn": GNN, "gnn-plain": PlainGNN}
 HELD_OUT = 4096
 """Trials are scored on at most this many validation examples, the same for all."""
 FEWEST_TRIALS = 24
@@ -69,8 +69,8 @@ def tune_network(
     problem.graph.report_left_out()
     screen(task, splits, problem.graph)
     metric = "rmse" if statistic == "mean" else MAIN_METRIC[task.kind]
-    trials = _Trials(problem, learner_class(model), splits.train, splits.val.sample(HELD_OUT), metric, resources)
-    trials.prepare(model == "gnn", space.get("layer", ()))
+    trials = _Trials(problem, MODELS[model], splits.train, splits.val.sample(HELD_OUT), metric, resources)
+    trials.prepare(space.get("layer", ()))
     search = Search(space, start, trials.loss, trials.room)
     search.run(resources.seed)
 
@@ -106,7 +106,7 @@ def _space(task: Task, start: NetworkConfig) -> Space:
 @dataclass
 class _Trials:
     problem: Problem
-    learner: type[Learner]
+    learner: type[GNN]
     train: Examples
     val: Examples
     metric: str
@@ -114,14 +114,14 @@ class _Trials:
     limit: float = 0.0
     done: dict[NetworkConfig, dict[str, Any]] = field(default_factory=dict)
 
-    def prepare(self, with_aggregates: bool, layers: Sequence[str]) -> None:
+    def prepare(self, layers: Sequence[str]) -> None:
         """Pay the costs that come once, so that no trial is short of time for being the first."""
         for layer in layers:
             layer_class(layer)
-        if with_aggregates:
+        if self.learner.with_aggregates:
             features = aggregated.fit_features(self.problem, self.train)
             aggregated.affordable(self.problem, features, self.train, self.resources)
-        self.learner.fit(self.problem, self.train, self.val, self.resources.share(0))
+        self.learner.fit(self.problem, self.train, self.val, replace(self.resources, deadline=time.monotonic()))
         self.limit = (self.resources.deadline - time.monotonic()) / FEWEST_TRIALS
         if self.limit <= 0:
             raise ModelError("The budget ran out while the data was being prepared. Give a larger --budget.")
