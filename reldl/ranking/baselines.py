@@ -3,7 +3,6 @@
 import numpy as np
 
 from reldl.aggregates.kernels import Doubles
-from reldl.database.clock import ALWAYS
 from reldl.database.database import Rows
 from reldl.graph.kernels import Ints, first_after, kernel
 from reldl.ranking.interactions import Interactions
@@ -20,7 +19,7 @@ def popularity(interactions: Interactions, cutoff: int) -> Doubles:
     size, horizon = interactions.item_count, interactions.horizon
     entities, items, _ = interactions.between(cutoff - horizon, cutoff)
     recent = np.bincount(np.unique(entities * size + items) % max(size, 1), minlength=size)
-    _, items, times = interactions.between(ALWAYS, cutoff)
+    _, items, times = interactions.until(cutoff)
     earlier = np.bincount(items, np.exp2((times - cutoff) / (HALF_LIFE * horizon)), minlength=size)
     return recent + earlier / (1 + earlier)
 

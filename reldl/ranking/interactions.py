@@ -5,10 +5,11 @@ from functools import cached_property
 from itertools import chain
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from reldl.aggregates.streams import Stream, build_stream
-from reldl.database.clock import NEVER, Times
+from reldl.database.clock import ALWAYS, NEVER, Times
 from reldl.database.database import Rows
 from reldl.database.implied import why_not_implied
 from reldl.errors import TaskError
@@ -92,6 +93,21 @@ class Interactions:
         """Entities, items and times, in order of time."""
         return self._table[:3]
 
+    @cached_property
+    def positions_by_item(self) -> Rows:
+        """For each position in `by_item`, the same event's position in `by_entity`."""
+        entities, items, _ = self.events
+        return np.argsort(np.argsort(entities, kind="stable"))[np.argsort(items, kind="stable")]
+
+    @cached_property
+    def returns(self) -> Mask:
+        """For each of `events`, whether its entity had had the item before."""
+        entities, items, _ = self.events
+        return pd.Series(entities * self.item_count + items).duplicated().to_numpy()
+
+    def until(self, cutoff: int) -> tuple[Rows, Rows, Times]:
+        return self.between(ALWAYS, cutoff)
+
     def between(self, start: int, end: int) -> tuple[Rows, Rows, Times]:
         """The events with start < time <= end."""
         entities, items, times = self.events
@@ -102,8 +118,7 @@ class Interactions:
         """Each entity's items by its cutoff, once for each event."""
         stream = self.by_entity
         sizes = stream.after(rows, np.broadcast_to(cutoffs, rows.shape)[:, None].copy())[:, 0] - stream.starts[rows]
-        shifts = np.repeat(stream.starts[rows] - (np.cumsum(sizes) - sizes), sizes)
-        return ItemSets.of_sizes(sizes, stream.rows[shifts + np.arange(len(shifts))])
+        return ItemSets.of_ranges(stream.starts[rows], sizes, stream.rows)
 
     def available(self, cutoff: int, wanted: Wanted | None = None) -> Mask:
         """For each item, whether it exists at a cutoff and is allowed."""

@@ -47,8 +47,14 @@ class ItemSets:
     items: Rows
 
     @classmethod
-    def of_sizes(cls, sizes: Rows, items: Rows) -> "ItemSets":
+    def of_sizes(cls, sizes: Rows | Mask, items: Rows) -> "ItemSets":
         return cls(np.append(0, np.cumsum(sizes, dtype=np.int64)), items)
+
+    @classmethod
+    def of_ranges(cls, firsts: Rows, sizes: Rows, items: Rows) -> "ItemSets":
+        """A stretch of `items` for each example."""
+        shifts = np.repeat(firsts - (np.cumsum(sizes) - sizes), sizes)
+        return cls.of_sizes(sizes, items[shifts + np.arange(len(shifts))])
 
     @property
     def sizes(self) -> Rows:
