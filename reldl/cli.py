@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from reldl import __version__
-from reldl.commands import audit, bench, demo, evaluate, inspect, labels, predict, train, tune
+from reldl.commands import audit, bench, demo, evaluate, inspect, labels, predict, train, tune, vectors
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -17,6 +17,8 @@ for command in (
     tune.tune,
     predict.predict,
     evaluate.evaluate,
+    vectors.similar,
+    vectors.embeddings,
     audit.audit,
     bench.bench,
 ):

@@ -130,7 +130,7 @@ def test_a_manifest_that_this_release_cannot_use(model, shop_file, change, messa
         ("PREDICT COUNT(ordres.*, 0, 30) FOR EACH customers.id", (), "Did you mean 'orders'"),
         ("PREDICT COUNT(orders.*, 0, 900) FOR EACH customers.id", (), "longer than the data"),
         ("PREDICT COUNT(orders.*, 0, 30) > 500 FOR EACH customers.id", (), "only one class"),
-        ("PREDICT LIST_DISTINCT(order_items.product_id, 0, 30) FOR EACH customers.id", (), "ranking"),
+        ("PREDICT LIST_DISTINCT(order_items.product_id, 0, 30) FOR EACH customers.id", ("--model", "gnn"), "ranking"),
         (CHURN_QUERY, ("--model", "gn"), "Did you mean 'gnn'"),
         (CHURN_QUERY, ("--budget", "soon"), "budget"),
         (CHURN_QUERY, ("--device", "tpu"), "no device"),
