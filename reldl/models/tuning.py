@@ -79,6 +79,8 @@ def tune_network(
             f"{cut} of {len(trials.done)} trials stopped at their limit of {trials.limit:.1f} seconds, which favours "
             "designs that learn quickly. A larger --budget raises it."
         )
+    if trials.done[start]["cut_short"] and search.best != start:
+        note("The start was cut short too, so it may beat the best once both are trained in full. Train both to see.")
     choices = {
         choice: {
             "comparisons": len(search.comparisons[choice]),

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from reldl.models import gnn, tuning
+from reldl.models.budget import deadline_after
 from reldl.models.design_search import Search
 from reldl.models.learner import Resources
 from reldl.nn.config import NetworkConfig, read_config
@@ -64,7 +65,7 @@ def test_finds_that_a_signal_needs_depth_and_never_predicts_on_test(monkeypatch)
     monkeypatch.setattr(gnn.GNN, "predict", lambda *given: cutoffs.append(given[2].cutoffs) or predict(*given))
     monkeypatch.setattr(tuning, "SPACE", {"depth": (0, 1), "channels": (4, 8)})
     held = read_config({"channels": 16, "lookback": "30d", "learning_rate": 0.02})
-    tuned = tuning.tune_network(task, splits, "gnn-plain", held, Resources(threads=1))
+    tuned = tuning.tune_network(task, splits, "gnn-plain", held, Resources(threads=1, deadline=deadline_after("1h")))
     assert list(tuned.report["choices"]) == ["depth"]
     assert tuned.report["choices"]["depth"]["comparisons"] == 1
     assert tuned.report["choices"]["depth"]["ranks"][-1] == {"value": 0, "rank": 3}

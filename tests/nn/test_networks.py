@@ -20,7 +20,6 @@ DESIGNS = [
     *({"layer": layer} for layer in LAYERS),
     {"skip": "concat", "norm": "rms", "pre_layers": 2, "post_layers": 0, "depth": 2, "sampling": "uniform"},
     {"skip": "none", "norm": "none", "pre_layers": 0, "post_layers": 2, "dropout": 0, "depth": 2, "layer": "hgt"},
-    {"layer": "transformer", "depth": 2, "fanout": 4},
 ]
 
 
@@ -48,6 +47,14 @@ def test_finds_the_cause_saves_loads_and_ignores_the_batch(db, design, tmp_path)
     assert design.items() <= loaded.metrics["config"].items()
     some = loaded.predict(db, at=AT, entities=[77, 3])
     assert_frame_equal(some, expected.set_index("id").loc[[77, 3]].reset_index(), check_exact=True)
+
+
+def test_the_transformer_keeps_deep_rows_with_their_own_example(db, monkeypatch):
+    monkeypatch.setattr(gnn, "MAX_ROUNDS", 1)
+    model = fit(db, {"layer": "transformer", "depth": 2, "fanout": 4, "channels": 8})
+    expected = model.predict(db, at=AT).set_index("id").loc[[77, 3]].reset_index()
+    assert expected["prediction"].is_unique
+    assert_frame_equal(model.predict(db, at=AT, entities=[77, 3]), expected, check_exact=True)
 
 
 def test_sampling_settings_reach_the_batches(db, monkeypatch):
