@@ -63,7 +63,7 @@ _EVENTS = word_set(
 _COLLECTED = word_set("wishlist wish watchlist favorite favourite bookmark saved follow follower like cart")
 _AFTERMATH = word_set(
     "refund refunded return returned review rating feedback cancellation cancelled canceled chargeback dispute "
-    "complaint comment reply vote"
+    "complaint comment reply vote lab outcome verdict"
 )
 
 
@@ -116,6 +116,11 @@ def date_hint(table: str, column: str) -> Hint:
 def _same_stem(word: str, subject: str) -> bool:
     stem = "pay" if word == "paid" else re.sub(r"(?<=(.))\1?(ed|ing)$|date$", "", word)
     return len(stem) >= 3 and subject.startswith(stem)
+
+
+def is_backdated(column: str) -> bool:
+    """A `value_date` or `effective_date` may lie before anyone knew of its row."""
+    return bool(set(words(column)) & word_set("value valuta effective backdated"))
 
 
 def is_past_tense(column: str) -> bool:

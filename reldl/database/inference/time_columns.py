@@ -41,6 +41,7 @@ def _ranked(draft: Draft, table: str) -> list[str]:
             counts.distinct == 1 and counts.present > 20,  # the moment of a bulk load
             hint is Hint.LATER,
             counts.null_share > 0.05,
+            names.is_backdated(column),
             hint is Hint.NONE,
             sum(after > before for before, after in orders),
             bool(draft.schema.tables[table].columns[column].day_only),

@@ -139,3 +139,15 @@ def test_empty_tables():
         "created_at",
         ("order_id",),
     )
+
+
+def test_a_date_that_may_be_backdated_gives_way_to_the_time_of_posting():
+    posted = days(np.arange(200) + 0.4)
+    entries = {"id": range(200), "posted_at": posted, "value_date": days(np.arange(200) - 3)}
+    assert infer({"entries": entries}).tables["entries"].time_column == "posted_at"
+
+
+def test_lab_results_do_not_take_the_time_of_their_order():
+    tables, declared = shop()
+    tables["lab_results"], declared["lab_results"] = tables.pop("order_items"), declared.pop("order_items")
+    assert infer(tables, declared).tables["lab_results"].may_hold_future
