@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from reldl import __version__
-from reldl.commands import audit, bench, demo, evaluate, inspect, labels, predict, train, tune, vectors
+from reldl.commands import audit, bench, demo, evaluate, inspect, kg, labels, predict, train, tune, vectors
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -23,6 +23,7 @@ for command in (
     bench.bench,
 ):
     app.command()(command)
+app.add_typer(kg.app, name="kg")
 
 
 def _print_version(asked: bool) -> None:

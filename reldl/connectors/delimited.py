@@ -82,7 +82,7 @@ class _Records:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        text = _text(path)
+        text = file_text(path)
         head = list(islice(io.StringIO(text[:_BLOCK], newline=""), 4 * SAMPLE_ROWS))
         if head and "\0" in head[0]:
             raise SourceError(f"{path} holds zero bytes, so it is not plain text. Save it as CSV in UTF-8.")
@@ -191,7 +191,7 @@ class _Records:
                 ) from error
 
 
-def _text(path: Path) -> str:
+def file_text(path: Path) -> str:
     """The file is mapped, not copied, so only its text takes memory."""
     with pa.memory_map(str(path)) as file:
         data = pa.input_stream(file, "gzip" if path.suffix.lower() == ".gz" else None).read_buffer()

@@ -1,0 +1,23 @@
+"""ComplEx (Trouillon et al., 2016): Re(sum(h * r * conj(t))) over complex vectors.
+
+Expresses symmetry, antisymmetry, inverses and one-to-many relations, but not composition in general.
+"""
+
+import torch
+from torch import Tensor
+
+from reldl.kg.scoring.base import Scorer, as_complex, multiply
+from reldl.kg.settings import Settings
+
+
+class ComplEx(Scorer):
+    defaults = Settings()
+
+    def query(self, heads: Tensor, relations: Tensor) -> Tensor:
+        return multiply(heads, self.relation.index_select(0, relations))
+
+    def relation_scores(self, heads: Tensor, tails: Tensor) -> Tensor:
+        return torch.view_as_real(as_complex(heads).conj() * as_complex(tails)).flatten(1) @ self.relation.T
+
+    def penalty(self, vectors: Tensor) -> Tensor:
+        return as_complex(vectors).abs().pow(3).sum(1)

@@ -1,0 +1,19 @@
+"""DistMult (Yang et al., 2015): sum(h * r * t).
+
+Every relation is symmetric, so it expresses neither antisymmetry nor inverses. One-to-many relations are no trouble.
+"""
+
+from torch import Tensor
+
+from reldl.kg.scoring.base import Scorer
+from reldl.kg.settings import Settings
+
+
+class DistMult(Scorer):
+    defaults = Settings()
+
+    def query(self, heads: Tensor, relations: Tensor) -> Tensor:
+        return heads * self.relation.index_select(0, relations)
+
+    def relation_scores(self, heads: Tensor, tails: Tensor) -> Tensor:
+        return (heads * tails) @ self.relation.T

@@ -1,0 +1,100 @@
+"""A folder of three files, train, valid and test, with a head, a relation and a tail on each line."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import pyarrow as pa
+
+from reldl.connectors.delimited import file_text
+from reldl.errors import SourceError, listed
+from reldl.kg.graph import SPLITS, Graph, Triple
+from reldl.notes import note
+
+_FILE = re.compile(
+    r"(?i)(?:(?P<train>train)|(?P<valid>valid|val|validation|dev)|(?P<test>test))(\.txt|\.[ct]sv)?(\.gz)?"
+)
+_HEADINGS = (
+    re.compile(r"(?i)(head|subject|source)([ _]?(entity|id|name))?"),
+    re.compile(r"(?i)(relation|relationship|predicate|rel)([ _]?(type|id|name))?"),
+    re.compile(r"(?i)(tail|object|target)([ _]?(entity|id|name))?"),
+)
+_SAMPLE_LINES = 200
+
+
+def split_files(folder: Path) -> dict[str, Path]:
+    """The file of each split that the folder has."""
+    found: dict[str, Path] = {}
+    for path in sorted(folder.iterdir()) if folder.is_dir() else ():
+        if match := _FILE.fullmatch(path.name):
+            split = next(split for split in SPLITS if match[split])
+            if split in found:
+                raise SourceError(f"{found[split]} and {path.name} would both be the {split} split. Move one away.")
+            found[split] = path
+    return found
+
+
+def read_triples(folder: Path) -> Graph:
+    if not folder.is_dir():
+        raise SourceError(f"There is no folder at {folder}. Give one that holds train.txt, valid.txt and test.txt.")
+    files = split_files(folder)
+    if missing := [f"{split}.txt" for split in SPLITS if split not in files]:
+        raise SourceError(
+            f"The folder {folder} lacks {listed(missing)}. A graph takes three files, train, valid and test, "
+            "with a head, a relation and a tail on each line, separated by tabs."
+        )
+    triples = {split: list(_triples(files[split])) for split in SPLITS}
+    graph = Graph.from_names(triples)
+    for split, facts in graph.splits.items():
+        if not len(facts):
+            raise SourceError(f"The {split} split is empty: {files[split]} holds no fact. Move some facts into it.")
+        if repeats := len(triples[split]) - len(facts):
+            note(f"{files[split].name} repeats {repeats:,} fact(s). Each counts once.")
+    return graph
+
+
+def _triples(path: Path) -> Iterator[Triple]:
+    order, started = (0, 1, 2), False
+    for number, cells in _rows(path):
+        while len(cells) > 3 and not cells[-1]:
+            cells.pop()
+        if len(cells) != 3 or not all(cells):
+            problem = f"has {len(cells)} field(s)" if len(cells) != 3 else "has an empty field"
+            raise SourceError(
+                f"Cannot read {path}: line {number:,} {problem}, where a fact is a head, a relation and a tail: "
+                f"{listed(repr(cell[:60]) for cell in cells)}. Correct or remove the line, and separate fields by tabs."
+            )
+        if not started:
+            started = True
+            named = [[at for at, cell in enumerate(cells) if heading.fullmatch(cell)] for heading in _HEADINGS]
+            if all(named):
+                order, header = (named[0][0], named[1][0], named[2][0]), cells
+                continue
+            header = []
+        if cells != header:
+            yield cells[order[0]], cells[order[1]], cells[order[2]]
+
+
+def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
+    """The lines that hold something, numbered, as trimmed cells."""
+    try:
+        lines = list(io.StringIO(file_text(path), newline=None))
+    except (OSError, pa.ArrowException) as error:
+        raise SourceError(f"Cannot read {path}: {error}") from error
+    sample = [line for line in lines if line.strip()][:_SAMPLE_LINES]
+    separator = max("\t;|, ", key=lambda separator: sum(len(_cells(line, separator)) >= 3 for line in sample))
+    for number, line in enumerate(lines, 1):
+        if any(cells := _cells(line, separator)):
+            yield number, cells
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    """Quotes count only where they wrap whole cells, as a spreadsheet writes them: `"Weird Al" Yankovic` is a name."""
+    cells = line.split(None if separator == " " else separator)
+    if '"' in line:
+        with suppress(csv.Error):
+            cells = next(csv.reader([line.strip(" \n")], delimiter=separator, skipinitialspace=True, strict=True))
+    return [cell.strip() for cell in cells]
