@@ -45,9 +45,7 @@ def predict(folder: Path, threads: int) -> None:
     start = time.monotonic()
     lists = reldl.load(folder / "model").predict(folder / "all", threads=threads)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    print(
-        f"predict: {len(lists):,} rows, {time.process_time():.0f} CPU s, {time.monotonic() - start:.0f} s, {peak:.2f} GB"
-    )
+    print(f"{len(lists):,} places: {time.process_time():.0f} CPU s, {time.monotonic() - start:.0f} s, {peak:.2f} GB")
 
 
 def search(customers: int, items: int, threads: int) -> None:

@@ -104,8 +104,7 @@ class Model:
             if isinstance(self._learner, Recommender):
                 allowed = serving.allowed_items(problem, source, items_where, time)
                 wanted = Wanted(list_length(problem), exclude_seen, allowed)
-                ranked = self._learner.recommend(problem, examples, wanted, resources)
-                frame = serving.ranking_frame(problem, examples, ranked)
+                frame = serving.ranking_frame(self._learner, problem, examples, wanted, resources)
             else:
                 predictions = target.bound(self._learner.predict(problem, examples, resources))
                 frame = example_frame(task, examples, target.columns(predictions))

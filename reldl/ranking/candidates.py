@@ -109,12 +109,13 @@ class Proposer:
         return ItemSets.of_sizes((found.scores > 0).sum(axis=1), found.items[found.scores > 0])
 
     def _kinship(self, habits: Habits, tastes: list[csr_array], items: ItemSets) -> Iterator[Floats]:
-        """For each grouping: how much the entity has had of the item's kind, and that times the item's share in it."""
+        """For each grouping: the entity's taste for the item's kind, and the item's share of it, for it and for all."""
         totals = np.bincount(habits.items.owners, habits.counts[:, WEIGHT], len(items.sizes))[items.owners] + 1e-3
+        own = np.append(habits.counts[:, WEIGHT], 0)[sparse.places(habits.items, items, self._width)]
         for codes, taste, shares in zip(self._signals.groups, tastes, self._signals.group_popularity, strict=True):
             kinds = codes[items.items]
             amount = np.where(kinds >= 0, sparse.entries(taste, ItemSets(items.starts, kinds.clip(0))), np.nan)
-            yield from (amount / totals, amount * shares[items.items])
+            yield from (amount / totals, own / (amount + 1e-3), amount * shares[items.items])
 
 
 def _shares(table: csr_array) -> csr_array:

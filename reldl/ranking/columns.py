@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from pydantic import BaseModel
 
 from reldl.aggregates.features import FeatureSet
@@ -17,14 +18,14 @@ from reldl.inputs.values import column_values
 from reldl.ranking.interactions import Interactions
 from reldl.schemas.schema import ColumnType
 
-MAX_GROUPINGS, MAX_NUMBERS = 4, 3
+MAX_GROUPINGS, MAX_NUMBERS = 5, 3
 
 
 class Traits(BaseModel):
-    """Chosen from the schema and from the events up to a cutoff. None is a column that is filled in later."""
+    """Chosen from the schema and from the events up to a cutoff. Columns that are filled in later are passed over."""
 
     groupings: list[str | Step]
-    """Categories and parents of the items, the finest first."""
+    """Columns and parents that several items share, the finest first."""
     numbers: list[str]
     """Columns of the events."""
 
@@ -39,7 +40,7 @@ class Traits(BaseModel):
         parents = [step for step in graph.steps(items) if not step.down and not schema.tables[step.parent].dated]
         parents = [step for step in parents if not any(rules.gate(schema, items, c) for c in step.columns)]
         met = np.unique(interactions.unfiltered.until(cutoff)[1])
-        options: list[str | Step] = [*columns(items, ColumnType.CATEGORY), *parents]
+        options: list[str | Step] = [*columns(items, ColumnType.CATEGORY), *columns(items, ColumnType.TEXT), *parents]
         sizes = {option: len(np.unique(_codes(interactions, option)[met])) for option in options}
         groupings = sorted((o for o in options if 1 < sizes[o] <= len(met) / 2), key=lambda o: -sizes[o])
         numbers = columns(interactions.event_table, ColumnType.NUMBER)
@@ -77,5 +78,5 @@ def only(features: FeatureSet, index: Index, kept: Sequence[int]) -> FeatureSet:
 def _codes(interactions: Interactions, grouping: str | Step) -> Rows:
     if isinstance(grouping, Step):
         return interactions.graph.link(grouping).parents
-    values = column_values(interactions.graph.db, interactions.items, grouping).dictionary_encode()
-    return np.array(values.indices.fill_null(-1), dtype=np.int64)
+    values = column_values(interactions.graph.db, interactions.items, grouping)
+    return pd.factorize(values.to_pandas(), sort=True)[0].astype(np.int64)

@@ -5,8 +5,8 @@ from functools import cached_property
 from itertools import chain
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from reldl.aggregates.streams import Stream, build_stream
 from reldl.database.clock import ALWAYS, NEVER, Times
@@ -100,10 +100,13 @@ class Interactions:
         return np.argsort(np.argsort(entities, kind="stable"))[np.argsort(items, kind="stable")]
 
     @cached_property
-    def returns(self) -> Mask:
-        """For each of `events`, whether its entity had had the item before."""
-        entities, items, _ = self.events
-        return pd.Series(entities * self.item_count + items).duplicated().to_numpy()
+    def gaps(self) -> NDArray[np.float32]:
+        """For each of `events`, the horizons since its entity last had the item. Infinite the first time."""
+        entities, items, times = self.events
+        order = np.argsort(pairs := entities * self.item_count + items, kind="stable")
+        again, gaps = np.diff(pairs[order]) == 0, np.full(len(order), np.inf, dtype=np.float32)
+        gaps[order[1:][again]] = np.diff(times[order])[again] / self.horizon
+        return gaps
 
     def until(self, cutoff: int) -> tuple[Rows, Rows, Times]:
         return self.between(ALWAYS, cutoff)

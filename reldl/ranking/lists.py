@@ -9,8 +9,11 @@ from numpy.typing import NDArray
 
 from reldl.database.clock import Times
 from reldl.database.database import Rows
+from reldl.errors import TaskError
 
 Mask = NDArray[np.bool_]
+
+MAX_PLACES = 200_000_000
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,11 @@ class Ranked:
 
     @classmethod
     def empty(cls, examples: int, k: int) -> "Ranked":
+        if examples * k > MAX_PLACES:
+            raise TaskError(
+                f"{examples:,} lists of {k:,} items pass the limit of {MAX_PLACES:,} places. Lower RANK TOP, or narrow "
+                "the query with WHERE."
+            )
         return cls(np.full((examples, k), -1, dtype=np.int64), np.full((examples, k), np.nan))
 
     def put(self, places: Rows, lists: "Ranked") -> None:

@@ -82,7 +82,7 @@ class Signals:
         times = np.append(stream.times, 0)
         ages = [np.where(ends > firsts, (cutoff - times[at]) / unit, np.nan) for at in (ends - 1, firsts)]
         entities, items, times = interactions.until(cutoff)
-        known = interactions.returns[: len(times)]
+        known = np.isfinite(gaps := interactions.gaps[: len(times)])
         with np.errstate(divide="ignore", invalid="ignore"):
             columns = [
                 *shares,
@@ -94,6 +94,10 @@ class Signals:
                 self._shares(interactions, cutoff - YEAR, min(cutoff - YEAR + unit, cutoff)),
                 *self.group_popularity,
             ]
+            for size in (1, 3):  # of the events that are old enough to tell, the share that soon had another
+                soon = np.bincount(items[(gaps > 0) & (gaps <= size)], minlength=self._width)
+                earlier = np.bincount(interactions.until(cutoff - size * unit // 2)[1], minlength=self._width)
+                columns.append((soon + size / 2) / (earlier + 5))
             for size in (0.25, 1, 4):
                 recent = (times > cutoff - size * unit) & ~known
                 columns.append(np.bincount(items[recent], minlength=self._width) / recent.sum())

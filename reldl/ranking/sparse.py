@@ -7,7 +7,6 @@ from reldl.database.database import Rows
 from reldl.graph.kernels import Ints, kernel
 from reldl.inputs.columns import Floats
 from reldl.ranking.lists import ItemSets, Mask
-from reldl.ranking.top import offer
 
 
 def table(sets: ItemSets, scores: np.ndarray, width: int) -> csr_array:
@@ -24,7 +23,10 @@ def packed(items: Rows, scores: np.ndarray, width: int) -> csr_array:
 
 
 def largest(scores: csr_array, k: int, allowed: Mask | None = None, barred: ItemSets | None = None) -> csr_array:
-    """The k largest entries of each row, among the allowed columns and those that are not barred for that row."""
+    """The k largest entries of each row, among the allowed columns and those that are not barred for that row.
+
+    Of equals the earlier column wins, since the order in which SciPy stores a row can depend on the other rows.
+    """
     (count, width), sets = scores.shape, sets_of(scores)
     allowed = np.ones(width, dtype=bool) if allowed is None else allowed
     barred = barred or ItemSets(np.zeros(count + 1, dtype=np.int64), np.empty(0, dtype=np.int64))
@@ -63,8 +65,15 @@ def _largest(
         for p in range(bar_starts[i], bar_starts[i + 1]):
             shut[barred[p]] = i
         for p in range(starts[i], starts[i + 1]):
-            if scores[p] > best[i, -1] and allowed[items[p]] and shut[items[p]] != i:
-                offer(items[p], scores[p], found[i], best[i])
+            if scores[p] < best[i, -1] or not allowed[items[p]] or shut[items[p]] == i:
+                continue
+            place = last = found.shape[1]
+            while place and (best[i, place - 1], -found[i, place - 1]) < (scores[p], -items[p]):
+                place -= 1
+                if place + 1 < last:
+                    found[i, place + 1], best[i, place + 1] = found[i, place], best[i, place]
+            if place < last:
+                found[i, place], best[i, place] = items[p], scores[p]
 
 
 @kernel

@@ -105,6 +105,15 @@ def test_a_filter_informs_the_model():
     assert min(card["test"]["map"], card["baselines"]["history"]["test"]["map"]) > 0.85
 
 
+def test_events_that_fail_the_filter_still_foretell_those_that_pass():
+    """Each sale follows a look at the product, over 10 days before. A look has a quantity of 0."""
+    sales = FRAMES["sales"].iloc[::3].assign(product_id=np.random.default_rng(0).integers(500, 572, 600))
+    looks = sales.assign(id=sales["id"] + 1, quantity=0, at=sales["at"] - pd.Timedelta(days=10.5))
+    frames = FRAMES | {"sales": pd.concat([sales, looks[looks["at"] > market.START]])}
+    card = market.fit(frames, "auto", QUERY.replace("product_id,", "product_id WHERE quantity > 0,")).metrics
+    assert card["test"]["map"] > 0.8 > 0.2 > card["baselines"]["history"]["test"]["map"]
+
+
 def test_a_filter_on_a_later_column_counts_an_event_from_then_on():
     sales = FRAMES["sales"].assign(paid_at=FRAMES["sales"]["at"] + pd.Timedelta(days=3))
     columns = {"paid_at": {"known": "when_reached"}}
@@ -129,3 +138,8 @@ def test_a_filter_on_a_later_column_counts_an_event_from_then_on():
 def test_what_cannot_be_ranked_is_refused(query, name, message):
     with pytest.raises(reldl.ReldlError, match=message):
         market.fit(FRAMES, name, query)
+
+
+def test_a_budget_that_runs_out_at_once_still_gives_a_model():
+    card = market.fit(FRAMES, "auto", budget=0.001).metrics
+    assert card["test"]["map"] > 2 * card["baselines"]["popular"]["test"]["map"]

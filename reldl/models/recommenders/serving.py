@@ -1,6 +1,7 @@
 """A recommender's answers as users get them: data frames with their own keys."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,13 @@ import pandas as pd
 from reldl.connectors.connect import connect
 from reldl.connectors.dispatch import SourceLike
 from reldl.database import clock
-from reldl.database.database import Rows
+from reldl.database.database import Database, Rows
 from reldl.database.implied import origins
+from reldl.database.sql import quote
 from reldl.errors import ModelError, TaskError, listed
 from reldl.inputs.columns import Floats
 from reldl.models.learner import Problem, Resources
-from reldl.models.recommenders.base import EmbeddingRecommender, interactions_of
+from reldl.models.recommenders.base import EmbeddingRecommender, Recommender, interactions_of
 from reldl.notes import note
 from reldl.ranking.conditions import items_where
 from reldl.ranking.lists import ItemSets, Mask, Ranked, Wanted
@@ -36,22 +38,30 @@ def allowed_items(problem: Problem, source: SourceLike, condition: str | None, c
     try:
         allowed = items_where(db, table, condition, cutoff, is_past)
     except TaskError:
-        whole = connect(source)
-        key = db.schema.tables[table].primary_key
-        if table not in whole.schema.tables or whole.schema.tables[table].primary_key != key:
+        (key,) = db.schema.tables[table].primary_key
+        whole = source if isinstance(source, Database) else connect(source, schema={"timezone": db.schema.timezone})
+        if table not in whole.schema.tables or whole.schema.tables[table].primary_key != (key,):
             raise
-        keys = whole.select(table, "*").select(key).filter(items_where(whole, table, condition, cutoff, is_past))
-        allowed = np.isin(np.arange(db.size(table)), db.find(table, {key[0]: keys.column(0)}))
+        passes = items_where(whole, table, condition, cutoff, is_past)
+        if not any(column.lower() in condition.lower() for _, column in _names(whole) - _names(db)):
+            raise  # the model's own schema, which may be stricter, had all that the condition reads
+        if is_past:
+            note("--items-where reads what the model does not. A value that was overwritten since counts as it is now.")
+        keys = whole.select(table, quote(key)).column(0).filter(passes)
+        allowed = np.isin(np.arange(db.size(table)), db.find(table, {key: keys}))
     if not (allowed & interactions_of(problem).available(cutoff)).any():
         note(f"No row of {table} passes --items-where at {show(task, cutoff)}, so there is nothing to rank.")
     return allowed
 
 
-def ranking_frame(problem: Problem, examples: Examples, ranked: Ranked) -> pd.DataFrame:
+def ranking_frame(
+    model: Recommender, problem: Problem, examples: Examples, wanted: Wanted, resources: Resources
+) -> pd.DataFrame:
     """A row for each place on each list. `attrs["keys"]` has the item's column."""
     task, table = problem.task, interactions_of(problem).items
-    if short := int((ranked.items[:, -1] < 0).sum()):
-        note(f"{short:,} list(s) are shorter than {ranked.items.shape[1]}, as there are no more items to rank.")
+    ranked = model.recommend(problem, examples, replace(wanted, k=min(wanted.k, task.db.size(table) or 1)), resources)
+    if short := int(((ranked.items >= 0).sum(axis=1) < wanted.k).sum()):
+        note(f"{short:,} list(s) are shorter than {wanted.k:,}, as there are no more items to rank.")
     name = item_column(problem, *task.db.schema.tables[task.entity].primary_key)
     owners, columns = _places(problem, ranked, name)
     frame = example_frame(task, examples[owners], columns)
@@ -111,6 +121,11 @@ def with_vectors(model: object, name: str) -> EmbeddingRecommender:
             f"This model, {name}, has no vectors for items. Train a LIST_DISTINCT task with the default model."
         )
     return model
+
+
+def _names(db: Database) -> set[tuple[str, str]]:
+    """Each table with its own name, and with each of its columns'."""
+    return {(name, word) for name, table in db.schema.tables.items() for word in (name, *table.columns)}
 
 
 def _places(problem: Problem, ranked: Ranked, name: str) -> tuple[Rows, dict[str, Any]]:
