@@ -16,12 +16,12 @@ _RESULTS = ("prediction", "lower", "upper", "prediction_set", "reasons", "rank",
 
 
 def is_output(columns: Sequence[str]) -> bool:
-    """Whether columns run: a key, `cutoff`, and then `prediction`, `label`, or an item with `rank` and `score`."""
+    """Whether columns run: a key, `cutoff`, and then `prediction`, `label`, a vector or an item, `rank` and `score`."""
     names = [name.lower() for name in columns]
     if "cutoff" not in names[1:]:
         return False
     rest = names[names.index("cutoff", 1) + 1 :]
-    return rest[:1] in (["prediction"], ["label"]) or ("rank", "score") in pairwise(rest[1:])
+    return rest[:1] in (["prediction"], ["label"], ["embedding_0"]) or ("rank", "score") in pairwise(rest[1:])
 
 
 def is_output_column(name: str, columns: Sequence[str]) -> bool:

@@ -98,8 +98,8 @@ class Signals:
                 soon = np.bincount(items[(gaps > 0) & (gaps <= size)], minlength=self._width)
                 earlier = np.bincount(interactions.until(cutoff - size * unit // 2)[1], minlength=self._width)
                 columns.append((soon + size / 2) / (earlier + 5))
-            for size in (0.25, 1, 4):
-                recent = (times > cutoff - size * unit) & ~known
+            for length in (0.25, 1, 4):
+                recent = (times > cutoff - length * unit) & ~known
                 columns.append(np.bincount(items[recent], minlength=self._width) / recent.sum())
             if self._all is not interactions:
                 passed = (ends - firsts) / np.subtract(*self._range(self._all.by_item)[::-1])

@@ -27,7 +27,7 @@ def top_k(entities: Floats, vectors: Floats, items: Rows, k: int, barred: ItemSe
 
 
 @kernel
-def offer(item: int, score: float, items: Ints, scores: Floats) -> None:
+def offer(item: int, score: float | np.floating, items: Ints, scores: Floats) -> None:
     """Put an item into a full list, best first, whose last score it beats."""
     place = len(items) - 1
     while place > 0 and scores[place - 1] < score:

@@ -62,7 +62,7 @@ def grow(
 
     `smooth` suits few pairs: it draws thresholds at random, where exact ones would single out one item at one cutoff.
     """
-    size, width = np.shape(data.data)
+    size, width = np.asarray(data.data).shape
     data.params = {
         "objective": "binary",
         "learning_rate": 0.1 if smooth else 0.08,

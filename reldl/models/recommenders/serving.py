@@ -94,7 +94,7 @@ def similar_frame(
     items = np.flatnonzero(interactions_of(problem).available(cutoff))
     vectors = model.embed_items(problem, items, cutoff, resources)
     lengths = np.linalg.norm(vectors, axis=1)
-    vectors, places = vectors / np.where(lengths > 0, lengths, 1)[:, None], np.searchsorted(items, asked)
+    vectors, places = vectors / lengths.clip(1e-30)[:, None], np.searchsorted(items, asked)
     if (unknown := lengths[places] == 0).any():
         keys = listed(item_keys(problem, asked[unknown]))
         note(f"The model knows too little of {keys} at {show(problem.task, cutoff)} to find similar items.")
