@@ -1,6 +1,7 @@
 """The functions that `import reldl` offers, besides `connect`."""
 
 from collections.abc import Iterable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from reldl.notes import collecting
 from reldl.tasks.bind import TaskLike, bind_task
 from reldl.tasks.splits import make_splits
 from reldl.tasks.table import label_table
+from reldl.training.journal import keeping
 
 
 def labels(
@@ -98,6 +100,7 @@ def fit(
     statistic: str | None = None,
     config: ConfigLike | None = None,
     budget: str | float | None = None,
+    checkpoint: str | Path | None = None,
     seed: int = 0,
     device: str = "auto",
     threads: int | None = None,
@@ -116,12 +119,13 @@ def fit(
         statistic: For regression, "median" (the default; least absolute error) or "mean" (totals add up).
         config: The network's design, as a mapping or the path of a YAML file; docs/networks.md lists the settings.
         budget: The time that the call may take, in seconds or as text such as "90s" or "10m".
+        checkpoint: A file to save progress in, and to resume from if it exists. It is removed on success.
         device: "auto", "cpu" or "cuda".
     """
     resources = Resources(seed, device, threads, deadline_after(budget))
     check_name(model)
     design = None if config is None else read_config(config)
-    with collecting():
+    with collecting(), keeping(checkpoint, True, budget) if checkpoint else nullcontext():
         bound = bind_task(connect(db, threads=threads), task)
         splits = make_splits(bound, val_at=val_at, test_at=test_at, every=every, data_end=data_end, seed=seed)
         spacing = None if every is None else str(every)

@@ -1,17 +1,24 @@
 """`reldl train`"""
 
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from reldl.commands import options
-from reldl.commands.output import running
 from reldl.commands.scores import scores_text
+from reldl.commands.together import running_together
+from reldl.errors import ModelError
 
 Destination = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The folder to save the model as.")]
 Refit = Annotated[bool, Option("--refit", help="After scoring, learn from the test labels too.")]
+Resume = Annotated[bool, Option("--resume", help="Go on from where the same command was stopped.")]
+Checkpoint = Annotated[
+    Path | None,
+    Option("--checkpoint", metavar="PATH", help="A file or folder to save progress in. Default: MODEL.checkpoint."),
+]
 
 
 def train(
@@ -27,6 +34,8 @@ def train(
     statistic: options.Statistic = None,
     config: options.ConfigFile = None,
     budget: options.Budget = None,
+    resume: Resume = False,
+    checkpoint: Checkpoint = None,
     schema: options.SchemaFile = None,
     tables: options.Tables = None,
     exclude: options.Exclude = None,
@@ -39,14 +48,17 @@ def train(
     """Train a model, score it beside baselines, and save it."""
     from reldl.models.budget import deadline_after
 
-    with running(as_json, quiet) as out:
+    with running_together(as_json, quiet, device) as out, ExitStack() as until_saved:
         deadline = deadline_after(budget)
 
         from reldl import api
         from reldl.models.folder import check_destination
         from reldl.nn.config import read_config
+        from reldl.training.journal import keeping
 
-        check_destination(output)
+        if out:
+            check_destination(output)
+        until_saved.enter_context(keeping(_checkpoint_file(checkpoint, output), resume, budget))
         read_config(config)  # so that a typo fails before the source is read
         db = api.connect(source, schema=schema, tables=tables, exclude=exclude, threads=threads)
         trained = api.fit(
@@ -65,5 +77,14 @@ def train(
             device=device,
             threads=threads,
         )
-        trained.save(output)
-        out.result({**trained.metrics, "output": str(output)}, f"{scores_text(trained.metrics)}\n\nSaved {output}.")
+        if out:
+            trained.save(output)
+            out.result({**trained.metrics, "output": str(output)}, f"{scores_text(trained.metrics)}\n\nSaved {output}.")
+
+
+def _checkpoint_file(given: Path | None, output: Path) -> Path:
+    model = output.expanduser().resolve()
+    path = model.parent if given is None else given.expanduser().resolve()
+    if path.is_relative_to(model):
+        raise ModelError(f"Saving replaces {output}, so the checkpoint cannot be in it. Choose another --checkpoint.")
+    return path / f"{model.name}.checkpoint" if given is None or path.is_dir() else path

@@ -3,15 +3,18 @@
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from functools import partial
+from typing import Any, ClassVar, Self
 
 from reldl.models import blend
 from reldl.models.gnn import GNN
 from reldl.models.learner import Learner, Problem, Resources
+from reldl.models.stages import fitted, in_shares
 from reldl.models.trees import Trees
 from reldl.notes import note
 from reldl.tasks.target import Predictions, Target
 from reldl.tasks.task import Examples
+from reldl.training import ranks
 
 PARTS: dict[str, type[Learner]] = {"trees": Trees, "gnn": GNN}
 SECONDS_FOR_GNN = 3.0
@@ -25,14 +28,16 @@ class Auto(Learner):
     center: list[float]
     slope: float
 
+    distributed: ClassVar[bool] = True
+
     @classmethod
     def fit(cls, problem: Problem, train: Examples, val: Examples, resources: Resources) -> Self:
         target, held = problem.target, val.sample(30_000)
-        labels, parts = target.encode(held.labels), {"trees": Trees.fit(problem, train, val, resources.share(0.5))}
-        predictions, share = parts["trees"].predict(problem, held, resources), 0.0
-        learners: dict[str, Learner] = dict(parts)
-        if resources.deadline - time.monotonic() > SECONDS_FOR_GNN:
-            learners["gnn"] = GNN.fit(problem, train, val, resources.share(0.75))
+        trees = fitted("trees", partial(Trees.fit, problem, train, val, resources.share(0.5)), Trees, problem)
+        labels, predictions, share = target.encode(held.labels), trees.predict(problem, held, resources), 0.0
+        learners: dict[str, Learner] = {"trees": trees}
+        if ranks.current().agreed(resources.deadline - time.monotonic() > SECONDS_FOR_GNN):
+            learners["gnn"] = fitted("gnn", partial(GNN.fit, problem, train, val, resources.share(0.75)), GNN, problem)
             theirs = learners["gnn"].predict(problem, held, resources)
             share = blend.choose_share(target, labels, predictions, theirs, default=0.5)
             predictions = blend.mix(predictions, theirs, share)
@@ -42,12 +47,13 @@ class Auto(Learner):
         return cls({name: learners[name] for name in shares}, shares, *blend.choose_slope(target, labels, predictions))
 
     def refit(self, problem: Problem, examples: Examples, resources: Resources) -> Self:
-        parts = {
-            name: part.refit(problem, examples, resources.share(1 if name == list(self.parts)[-1] else 0.7))
-            for name, part in self.parts.items()
-        }
+        parts = {}
+        for name, part in self.parts.items():
+            allowed = resources.share(1 if name == list(self.parts)[-1] else 0.7)
+            parts[name] = fitted(name, partial(part.refit, problem, examples, allowed), type(part), problem)
         return replace(self, parts=parts)
 
+    @in_shares
     def predict(self, problem: Problem, examples: Examples, resources: Resources) -> Predictions:
         first, *others = (self.shares[name] * p.predict(problem, examples, resources) for name, p in self.parts.items())
         return blend.sharpened(sum(others, first), self.center, self.slope)

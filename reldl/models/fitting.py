@@ -3,6 +3,7 @@
 import json
 import time
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from reldl.models.model import Model
 from reldl.models.recommenders.base import check_rankable
 from reldl.models.registry import learner_class
 from reldl.models.scoring import score_split
+from reldl.models.stages import begin_fit, fitted
 from reldl.nn.config import NetworkConfig
 from reldl.notes import collecting, note
 from reldl.ranking.lists import Ranked
@@ -65,6 +67,8 @@ def fit_model(
     history = Examples.join([seen, test]) if len(test.labels) else seen
     if frozen_at is not None:
         test = replace(test, cutoffs=np.minimum(test.cutoffs, frozen_at))
+    design = config and config.model_dump(mode="json")
+    begin_fit(task, splits, name, untrained, [resources.seed, refit, statistic, frozen_at, design])
     with collecting() as notes:
         problem = Problem.of(task, target := Target.fit(task.kind, seen.labels, statistic), config)
         problem.graph.report_left_out()
@@ -82,7 +86,8 @@ def fit_model(
 
         if task.kind is Kind.RANKING:
             check_rankable(problem, train)
-        learner = untrained.fit(problem, train, val, resources.share(CHOOSING_SHARE))
+        stage = partial(fitted, kind=untrained, problem=problem)
+        learner = stage("fit", partial(untrained.fit, problem, train, val, resources.share(CHOOSING_SHARE)))
         start = time.monotonic()
         score_split(card, "val", learner, problem, val, resources, guess=constant(target, train), history=history)
         card.update(prediction=target.meaning, **learner.summary())
@@ -90,10 +95,11 @@ def fit_model(
         # Scoring the test split takes about as long an example again, plus its aggregates.
         scoring = (time.monotonic() - start) * (0.5 + 2 * len(test) / len(val))
         refitting = replace(resources, deadline=resources.deadline - scoring).share(0.95)
-        learner, guess = learner.refit(problem, seen, refitting.share(0.5 if refit else 1)), constant(target, seen)
+        learner = stage("refit", partial(learner.refit, problem, seen, refitting.share(0.5 if refit else 1)))
+        guess = constant(target, seen)
         predictions = score_split(card, "test", learner, problem, test, resources, guess=guess, history=history)
         if refit:
-            learner, seen = learner.refit(problem, history, resources.share(0.9)), history
+            learner, seen = stage("last refit", partial(learner.refit, problem, history, resources.share(0.9))), history
 
     description = Description(
         model=name,

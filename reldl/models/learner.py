@@ -5,7 +5,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from reldl.errors import ModelError, TaskError, suggest
 from reldl.graph.graph import TemporalGraph
@@ -59,6 +59,9 @@ class Problem:
 
 class Learner(ABC):
     """A fitted model of one kind. It holds no data, so it applies to any database with the same schema."""
+
+    distributed: ClassVar[bool] = False
+    """Whether every rank of a torchrun job calls `fit` and `refit`. If not, rank 0 does, and the others get a copy."""
 
     @classmethod
     @abstractmethod

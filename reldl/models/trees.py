@@ -18,6 +18,7 @@ from reldl.models import aggregated, blend
 from reldl.models.backtests import backtests
 from reldl.models.boosting import Growing, Recipe, predictions_from, raw_scores, select
 from reldl.models.learner import Learner, Problem, Resources
+from reldl.models.stages import in_shares
 from reldl.notes import progress
 from reldl.tasks.target import Predictions, Target
 from reldl.tasks.task import Examples
@@ -78,6 +79,7 @@ class Trees(Learner):
             members.append(member)
         return replace(self, members=tuple(members))
 
+    @in_shares
     def predict(self, problem: Problem, examples: Examples, resources: Resources) -> Predictions:
         x = aggregated.matrix(problem, self.features, examples)
         raws = [raw_scores(m.booster, select(x, m.recipe.columns), resources.threads) for m in self.members]
