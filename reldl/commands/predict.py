@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from reldl.commands import options
-from reldl.commands.output import grid, running
+from reldl.commands.output import grid
+from reldl.commands.together import running_together
 from reldl.errors import SourceError
 from reldl.files import write_table
 
@@ -58,12 +59,14 @@ def predict(
     from reldl.connectors.write import TableWriter
     from reldl.connectors.write_file import check_output
 
-    with running(as_json, quiet) as out:
-        if output:
+    with running_together(as_json, quiet, device) as out:
+        if out and output:
             check_output(output, source)
         if to_table is None and (to_url is not None or if_exists is not None):
             raise SourceError("--to-url and --if-exists are about a table. Name it with --to-table.")
-        writer = None if to_table is None else TableWriter.checked(to_table, source, to_url, if_exists or "fail")
+        writer = (
+            None if to_table is None or not out else TableWriter.checked(to_table, source, to_url, if_exists or "fail")
+        )
 
         from reldl.commands.saved_model import open_model
 
@@ -80,6 +83,8 @@ def predict(
             device=device,
             threads=threads,
         )
+        if not out:
+            return
         content: dict[str, Any] = {"rows": len(frame), "model_id": trained.id}
         written = []
         if output:

@@ -15,7 +15,7 @@ from reldl.database.database import Database
 from reldl.database.implied import origins
 from reldl.errors import ModelError
 from reldl.evaluation.scorecard import Scorecard
-from reldl.models import requests
+from reldl.models import requests, stages
 from reldl.models.folder import Description, damaged, read_folder, with_id, write_folder
 from reldl.models.learner import Learner, Problem, Resources
 from reldl.models.recommenders import serving
@@ -94,7 +94,7 @@ class Model:
         with collecting():
             problem = self._bind(source, threads)
             task = problem.task
-            time = requests.prediction_time(task, at, data_end, max_staleness)
+            time = stages.agreed_time(self.id, task, requests.prediction_time(task, at, data_end, max_staleness))
             examples = task.to_predict(time) if entities is None else requests.chosen_entities(task, entities, time)
             if not len(examples):
                 cause = "passes the task's WHERE" if task.horizon else "lacks the value and passes the task's WHERE"
@@ -104,7 +104,9 @@ class Model:
             if isinstance(self._learner, Recommender):
                 allowed = serving.allowed_items(problem, source, items_where, time)
                 wanted = Wanted(list_length(problem), exclude_seen, allowed)
-                frame = serving.ranking_frame(self._learner, problem, examples, wanted, resources)
+                frame = serving.ranking_frame(
+                    stages.ranking_in_shares(self._learner), problem, examples, wanted, resources
+                )
             else:
                 predictions = target.bound(self._learner.predict(problem, examples, resources))
                 frame = example_frame(task, examples, target.columns(predictions))

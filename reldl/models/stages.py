@@ -1,5 +1,6 @@
 """How learners take part in a job that has several ranks, or checkpoints."""
 
+import copy
 import hashlib
 import json
 from collections.abc import Callable
@@ -14,6 +15,7 @@ from reldl.database.sql import quote
 from reldl.models.learner import Learner, Problem, Resources
 from reldl.models.recommenders.base import Recommender
 from reldl.notes import note
+from reldl.ranking.lists import Ranked, Wanted
 from reldl.schemas.file import schema_to_dict
 from reldl.tasks.target import Predictions
 from reldl.tasks.task import Examples, Splits, Task
@@ -58,12 +60,28 @@ def in_shares(predict: F) -> F:
     def shared(learner: Learner, problem: Problem, examples: Examples, resources: Resources) -> Predictions:
         if (group := ranks.current()).size == 1:
             return predict(learner, problem, examples, resources)
-        group.check_same({"the examples": _examples_digest(examples, labels=False)})
+        own = _own(examples)
         with ranks.alone():
-            part = predict(learner, problem, examples[group.share(len(examples))], resources)
+            part = predict(learner, problem, own, resources)
         return group.gathered(part)
 
     return shared  # type: ignore[return-value]
+
+
+def ranking_in_shares(recommender: Recommender) -> Recommender:
+    """The same, for a recommender's `recommend`."""
+    if (group := ranks.current()).size == 1:
+        return recommender
+
+    def recommend(problem: Problem, examples: Examples, wanted: Wanted, resources: Resources) -> Ranked:
+        own = _own(examples)
+        with ranks.alone():
+            part = recommender.recommend(problem, own, wanted, resources)
+        return Ranked(group.gathered(part.items), group.gathered(part.scores))
+
+    shared = copy.copy(recommender)
+    vars(shared)["recommend"] = recommend
+    return shared
 
 
 def agreed_time(model_id: str, task: Task, time: int) -> int:
@@ -81,6 +99,11 @@ def data_digest(db: Database) -> str:
             row = ", ".join(quote(column) for column in sorted(table.columns) if column in db.store.types[name])
             sums.append(db.store.row(f"SELECT count(*), sum(hash({row or 0})) FROM {db.store.table(name)}"))
     return _digest(sums)
+
+
+def _own(examples: Examples) -> Examples:
+    (group := ranks.current()).check_same({"the examples": _examples_digest(examples, labels=False)})
+    return examples[group.share(len(examples))]
 
 
 def _is_distributed(kind: type[Learner | Recommender]) -> bool:
