@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reldl.errors import ModelError, suggest
+from reldl.kg.database.short_names import full_name
 
 Ids = NDArray[np.int64]
 Triple = tuple[str, str, str]
@@ -77,6 +78,9 @@ class Graph:
         return None if self.entity_types is None else self.tail_types[:, self.entity_types[tails]][relations]
 
     def entity(self, name: str) -> int:
+        """A database's row, such as `Genre:1 (Rock)`, also answers to `Genre:1` and `Genre:Rock`."""
+        if isinstance(name, str) and name not in self._entity_positions:
+            name = full_name(name, self.entities, self.types)
         return _find("entity", name, self._entity_positions)
 
     def relation(self, name: str) -> int:
