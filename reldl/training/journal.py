@@ -86,7 +86,7 @@ class Journal:
             except SourceError as error:
                 note(f"{error} Progress is not being saved. --checkpoint chooses another place.")
             self._written_at = time.monotonic()
-        return self._found == self._identity
+        return bool(self._identity) and self._found == self._identity
 
     def remove(self) -> None:
         if self._found is not None:
