@@ -18,6 +18,9 @@ class Judge:
         self._repeats = self._true.where(self._had.hold(self._true.owners, self._true.items)).sizes
         self._catalogue = sum(map(interactions.available, np.unique(examples.cutoffs).tolist())) > 0
 
+    def map(self, lists: Ranked) -> float:
+        return score_lists(self._true.hold(self._each, lists.items), self._true.sizes)["map"] or 0.0
+
     def scores(self, recommend: Callable[[Wanted], Ranked], lists: Ranked | None = None) -> Scores:
         """`lists` is what `recommend` gives with no restriction, if that is known already.
 

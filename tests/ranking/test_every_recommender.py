@@ -69,8 +69,10 @@ def test_lists_are_full_ordered_and_hold_no_item_twice(lists):
     assert (np.diff(lists["score"].to_numpy().reshape(-1, 5)) <= 0).all()
 
 
-def test_the_future_cannot_change_a_list(model, lists):
-    assert_same(model.predict(market.connect(with_another_future(FRAMES)), TEST_AT), lists)
+def test_the_future_cannot_change_a_list(model, db, lists):
+    other = market.connect(with_another_future(FRAMES))
+    assert_same(model.predict(other, TEST_AT), lists)
+    assert_same(*(model.predict(source, TEST_AT, exclude_seen=True) for source in (other, db)))
 
 
 def test_the_test_period_cannot_change_the_model(name, model, db, lists):
@@ -82,6 +84,8 @@ def test_the_test_period_cannot_change_the_model(name, model, db, lists):
 def test_a_list_does_not_depend_on_who_else_is_scored(model, db, lists):
     for some in ([1041], [1003, 1017, 1089]):
         assert_same(model.predict(db, TEST_AT, some), lists[lists["id"].isin(some)])
+    unseen = model.predict(db, TEST_AT, exclude_seen=True)
+    assert_same(model.predict(db, TEST_AT, 1041, exclude_seen=True), unseen[unseen["id"] == 1041])
 
 
 def test_saving_and_loading_changes_nothing(model, db, lists, tmp_path):

@@ -111,6 +111,7 @@ def test_events_that_fail_the_filter_still_foretell_those_that_pass():
     looks = sales.assign(id=sales["id"] + 1, quantity=0, at=sales["at"] - pd.Timedelta(days=10.5))
     frames = FRAMES | {"sales": pd.concat([sales, looks[looks["at"] > market.START]])}
     card = market.fit(frames, "auto", QUERY.replace("product_id,", "product_id WHERE quantity > 0,")).metrics
+    assert card["fallback"] is None
     assert card["test"]["map"] > 0.8 > 0.2 > card["baselines"]["history"]["test"]["map"]
 
 
@@ -143,3 +144,14 @@ def test_what_cannot_be_ranked_is_refused(query, name, message):
 def test_a_budget_that_runs_out_at_once_still_gives_a_model():
     card = market.fit(FRAMES, "auto", budget=0.001).metrics
     assert card["test"]["map"] > 2 * card["baselines"]["popular"]["test"]["map"]
+
+
+def test_a_ranker_that_loses_on_validation_gives_way_to_the_baseline():
+    """Shoppers never buy a product twice during training, and from then on buy only their latest one."""
+    sales = FRAMES["sales"].assign(product_id=np.random.default_rng(0).integers(500, 572, 1800))
+    early = sales[sales["at"] <= market.VAL_AT].drop_duplicates(["shopper_id", "product_id"])
+    late = sales[sales["at"] > market.VAL_AT].copy()
+    late["product_id"] = late["shopper_id"].map(early.groupby("shopper_id")["product_id"].last())
+    card = market.fit(FRAMES | {"sales": pd.concat([early, late])}, "auto").metrics
+    assert card["fallback"] == "history"
+    assert card["test"]["map"] > 0.9

@@ -22,11 +22,13 @@ from reldl.ranking.lists import Mask, Wanted, blocks, by_cutoff
 from reldl.ranking.signals import Signals
 from reldl.tasks.task import Examples
 
-MAX_PAIRS = 800_000
+MAX_PAIRS = 1_000_000
 MAX_CUTOFFS = 24
 """Training takes the latest cutoffs, until it reaches either limit."""
 EXAMPLES_A_CUTOFF = 5000
 PAIRS_AT_ONCE = 200_000
+CONTENDERS = 24
+"""An entity's first candidates are its likeliest repeats. They compete for the top, so training keeps them all."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Pairs:
     items: Rows
     cutoffs: Times
     labels: Mask
+    shares: Floats
+    """The chance that each pair had of being kept, had it been false."""
     features: Floats
 
     @classmethod
@@ -144,7 +148,10 @@ def _at_cutoff(
     for some, candidates in propose(problem, traits, examples.rows, cutoff, Wanted(min(list_length(problem), 100))):
         owners, items = some[candidates.items.owners], candidates.items.items
         labels = true.hold(owners, items)
-        kept = labels | (rng.random(len(labels)) < miss_share)
+        ranks = np.arange(len(items)) - candidates.items.starts[candidates.items.owners]
+        shares = np.where(ranks < CONTENDERS, 1, miss_share).astype(np.float32)
+        kept = labels | (rng.random(len(labels)) < shares)
         cutoffs = np.full(kept.sum(), cutoff)
-        parts.append(Pairs(examples.rows[owners[kept]], items[kept], cutoffs, labels[kept], candidates.features[kept]))
+        rest = (labels[kept], shares[kept], candidates.features[kept])
+        parts.append(Pairs(examples.rows[owners[kept]], items[kept], cutoffs, *rest))
     return Pairs.join(parts)

@@ -15,6 +15,8 @@ from reldl.ranking.columns import only
 from reldl.tasks.task import Examples
 
 PATIENCE = 40
+PRIOR = -2.5
+"""The log odds that the trees add to."""
 PILOT_PAIRS, PILOT_TREES, KEPT_AGGREGATES = 30_000, 60, 16
 
 
@@ -46,9 +48,11 @@ def choose_aggregates(problem: Problem, train: list[Pairs], val: list[Pairs], re
 
 
 def dataset(problem: Problem, aggregates: Aggregates, parts: list[Pairs]) -> lightgbm.Dataset:
+    """The starting scores make up for the false pairs that were dropped, so the trees learn the true odds."""
     pairs = Pairs.join(parts)
     x, shift = np.hstack([pairs.features, aggregates.compute(problem, pairs)]), pairs.features.shape[1]
-    return lightgbm.Dataset(x, pairs.labels, categorical_feature=[shift + i for i in aggregates.categorical])
+    categorical = [shift + i for i in aggregates.categorical]
+    return lightgbm.Dataset(x, pairs.labels, init_score=PRIOR - np.log(pairs.shares), categorical_feature=categorical)
 
 
 def grow(

@@ -1,10 +1,9 @@
 """The default recommender: candidates from several cheap sources, put in order by gradient-boosted trees."""
 
-import math
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import lightgbm
 import numpy as np
@@ -16,12 +15,14 @@ from reldl.inputs.columns import Floats
 from reldl.models.boosting import raw_scores
 from reldl.models.learner import Problem, Resources
 from reldl.models.recommenders import pairs as first_stage
-from reldl.models.recommenders.base import EmbeddingRecommender, interactions_of
+from reldl.models.recommenders.base import EmbeddingRecommender, interactions_of, list_length
 from reldl.models.recommenders.pairs import Aggregates
-from reldl.models.recommenders.ranker import choose_aggregates, dataset, grow
-from reldl.notes import progress
+from reldl.models.recommenders.ranker import PRIOR, choose_aggregates, dataset, grow
+from reldl.notes import note, progress
+from reldl.ranking.baselines import BASELINES
 from reldl.ranking.columns import Traits
 from reldl.ranking.factors import WIDTH
+from reldl.ranking.judge import Judge
 from reldl.ranking.lists import ItemSets, Ranked, Wanted, by_cutoff
 from reldl.tasks.task import Examples
 
@@ -35,8 +36,10 @@ class Design(BaseModel):
     traits: Traits
     aggregates: Aggregates
     miss_share: float
-    """The share of false candidates that training keeps."""
+    """The share that training keeps of the false candidates that are no contenders."""
     smooth: bool
+    fallback: Literal["popular", "history"] | None = None
+    """The baseline that beat the ranker on validation, if one did."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ class TwoStage(EmbeddingRecommender):
     @classmethod
     def fit(cls, problem: Problem, train: Examples, val: Examples, resources: Resources) -> Self:
         traits = Traits.choose(interactions_of(problem), int(train.cutoffs.max()))
-        miss_share = float(np.clip(first_stage.MAX_PAIRS / (150 * len(train)), 0.2, 1))
+        miss_share = float(np.clip(first_stage.MAX_PAIRS / (300 * len(train)), 0.1, 1))
         choosing = resources.share(0.6)
         parts = first_stage.labelled_pairs(problem, traits, train, miss_share, resources.share(0.3))
         held = first_stage.labelled_pairs(problem, traits, val, miss_share, resources.share(0.1))
@@ -60,7 +63,22 @@ class TwoStage(EmbeddingRecommender):
         data, check = (dataset(problem, aggregates, some) for some in (parts, held))
         smooth = sum(len(part.items) for part in parts) < FEW_PAIRS
         booster, _ = grow(data, MAX_TREES, resources.share(0.8), check, smooth)
-        return cls(Design(traits=traits, aggregates=aggregates, miss_share=miss_share, smooth=smooth), booster, recall)
+        design = Design(traits=traits, aggregates=aggregates, miss_share=miss_share, smooth=smooth)
+        return cls(design, booster, recall)._or_baseline(problem, val.sample(first_stage.EXAMPLES_A_CUTOFF), resources)
+
+    def _or_baseline(self, problem: Problem, val: Examples, resources: Resources) -> Self:
+        """Where a few cutoffs decide all labels alike, as a calendar does, trees can do worse than counting."""
+        interactions, wanted = interactions_of(problem), Wanted(list_length(problem))
+        judge = Judge(interactions, val, wanted.k)
+        theirs = {name: judge.map(lists(interactions, val, wanted)) for name, lists in BASELINES.items()}
+        best = max(theirs, key=theirs.__getitem__)
+        if (ours := judge.map(self.recommend(problem, val, wanted, resources))) >= theirs[best]:
+            return self
+        note(
+            f"On val, the ranker's map of {ours:.4g} is below that of `{best}`, so the model gives that baseline's "
+            "lists and scores. The ranker still serves --exclude-seen."
+        )
+        return replace(self, design=self.design.model_copy(update={"fallback": best}))
 
     def refit(self, problem: Problem, examples: Examples, resources: Resources) -> Self:
         """Trees that cannot be grown again in the time that is left stay as they were."""
@@ -73,6 +91,8 @@ class TwoStage(EmbeddingRecommender):
         return self if is_cut_short else replace(self, booster=booster)
 
     def recommend(self, problem: Problem, examples: Examples, wanted: Wanted, resources: Resources) -> Ranked:
+        if self.design.fallback and not wanted.exclude_seen:
+            return BASELINES[self.design.fallback](interactions_of(problem), examples, wanted)
         ranked, (entities, items) = Ranked.empty(len(examples), wanted.k), first_stage.indexes(problem)
         design, size, done = self.design, interactions_of(problem).item_count, 0
         with progress("Ranking", len(examples)) as update:
@@ -98,7 +118,7 @@ class TwoStage(EmbeddingRecommender):
             rest = raw_scores(self.booster, x[kept], resources.threads, start_iteration=SIFTING_TREES)
             found, raw = found.where(kept), raw[kept] + rest
         ranked = found.best(raw, k)
-        return Ranked(ranked.items, expit(ranked.scores + math.log(self.design.miss_share)))
+        return Ranked(ranked.items, expit(ranked.scores + PRIOR))
 
     def embed_entities(self, problem: Problem, examples: Examples, resources: Resources) -> Floats:
         vectors = np.empty((len(examples), WIDTH), dtype=np.float32)
@@ -113,7 +133,7 @@ class TwoStage(EmbeddingRecommender):
         return first_stage.signals_at(problem, self.design.traits, cutoff)[0].vectors
 
     def summary(self) -> dict[str, Any]:
-        return {"candidates": self.candidates}
+        return {"candidates": self.candidates, "fallback": self.design.fallback}
 
     def dump(self) -> tuple[dict[str, Any], dict[str, bytes]]:
         files = {"ranker.txt": self.booster.model_to_string(), "design.json": self.design.model_dump_json()}
