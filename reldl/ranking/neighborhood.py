@@ -7,6 +7,7 @@ import numpy as np
 from reldl.database.database import Rows
 from reldl.inputs.ages import encode_ages, encode_ranks
 from reldl.inputs.columns import Floats
+from reldl.ranking.lists import Mask
 from reldl.ranking.snapshot import Events, Snapshot
 
 SOURCES = 8
@@ -43,8 +44,9 @@ class Neighborhood:
     peers: int
 
 
-def neighborhood(snapshot: Snapshot, entities: Rows) -> Neighborhood:
+def neighborhood(snapshot: Snapshot, entities: Rows, as_new: Mask) -> Neighborhood:
     own = snapshot.by_entity.take(entities)
+    own = own[~as_new[own.sources]]
     leading = np.flatnonzero(own.ranks < SOURCES)
     outward = snapshot.by_item.take(own.rows[leading], PEERS)
     outward = outward[outward.rows != entities[own.sources[leading[outward.sources]]]]

@@ -12,7 +12,7 @@ from torch.testing import assert_close
 from reldl.models.recommenders.lessons import Lesson, Pairs, contrast
 from reldl.nn.config import NetworkConfig
 from reldl.nn.ranking.identity import Relay
-from reldl.nn.ranking.losses import Contrast, bpr, sampled_softmax
+from reldl.nn.ranking.losses import Contrast, bpr, rank_loss, sampled_softmax
 from reldl.nn.ranking.pinsage import Block, ImportanceConv
 from reldl.nn.ranking.propagation import LightGCNNetwork, NGCFNetwork
 from reldl.ranking.negatives import Draw, draw
@@ -99,6 +99,11 @@ def test_bpr():
 
     expected = (loss(1 - 0, 1 - 3, -2 - 0, -2 - 3) + loss(0.5 - 1)) / 2
     assert float(bpr(small_contrast())) == pytest.approx(expected)
+
+
+def test_the_rank_loss_counts_the_weight_of_the_negatives_above():
+    expected = ((0.5 / 10.5 + 2.5 / 12.5) / 2 + 1 / 11) / 2
+    assert float(rank_loss(small_contrast())) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("loss", [sampled_softmax, bpr])

@@ -100,7 +100,7 @@ def test_hard_negatives_grow_by_one_a_round_and_come_from_the_less_visited_half(
 
 def test_a_neighbourhood_has_the_entitys_items_and_its_peers_latest(interactions, past):
     entities = np.array([7, SHOPPERS - 1, 2])
-    found = neighborhood.neighborhood(Snapshot(interactions, micros(AT), 10), entities)
+    found = neighborhood.neighborhood(Snapshot(interactions, micros(AT), 10), entities, entities < 0)
     for example, entity in enumerate(entities):
         own = past[past.u == entity].tail(10)
         sharing = past[past.i.isin(own.tail(neighborhood.SOURCES).i)].groupby("i").tail(neighborhood.PEERS)

@@ -8,6 +8,7 @@ from reldl.models.recommenders.id_gnn import IdGNN
 from reldl.models.recommenders.neural import Scene
 from reldl.models.recommenders.two_tower import entity_tower, item_tower
 from reldl.nn.ranking.identity import IdentityNetwork
+from reldl.ranking.lists import Mask
 from reldl.ranking.snapshot import Snapshot
 
 
@@ -15,10 +16,12 @@ class ContextGNN(IdGNN):
     """The item tower is shallow: an item's columns, its parents' and its keyed vector."""
 
     keyed = ("items",)
-    steps_per_round = 60
+    steps_per_round = 40
 
-    def _entities(self, network: IdentityNetwork, scene: Scene, snapshot: Snapshot, entities: Rows) -> Tensor:
-        return entity_tower(network, scene, snapshot, entities)
+    def _entities(
+        self, network: IdentityNetwork, scene: Scene, snapshot: Snapshot, entities: Rows, as_new: Mask
+    ) -> Tensor:
+        return entity_tower(network, scene, snapshot, entities, as_new)
 
     def _items(self, network: IdentityNetwork, scene: Scene, snapshot: Snapshot, items: Rows) -> Tensor:
         return item_tower(network, scene, snapshot, items)

@@ -32,7 +32,7 @@ class IdGNN(NeuralRecommender[IdentityNetwork]):
     """An item outside the neighbourhood is scored by its popularity alone. Nothing is learned of any one key."""
 
     keyed: ClassVar[tuple[str, ...]] = ()
-    batch_size, steps_per_round = 32, 70
+    batch_size, steps_per_round = 32, 50
 
     @classmethod
     def _layouts(cls, problem: Problem, train: Examples) -> dict[str, Layout]:
@@ -45,13 +45,13 @@ class IdGNN(NeuralRecommender[IdentityNetwork]):
     ) -> IdentityNetwork:
         return IdentityNetwork(layouts, slots, config)
 
-    def _entities(self, network: IdentityNetwork, scene: Scene, snapshot: Snapshot, entities: Rows) -> Tensor:
-        return network.entity(scene.batch("entities", entities, snapshot.cutoff))
+    def _entities(
+        self, network: IdentityNetwork, scene: Scene, snapshot: Snapshot, entities: Rows, as_new: Mask
+    ) -> Tensor:
+        return network.entity(scene.batch("entities", entities, snapshot.cutoff), None, as_new)
 
     def _items(self, network: IdentityNetwork, scene: Scene, snapshot: Snapshot, items: Rows) -> Tensor:
-        return network.item(
-            scene.batch("items", items, snapshot.cutoff), network.item_counts(snapshot.popularity[items])
-        )
+        return network.item(scene.batch("items", items, snapshot.cutoff))
 
     def _outside(
         self, network: IdentityNetwork, entities: Tensor, items: Tensor, counts: Floats
@@ -62,12 +62,19 @@ class IdGNN(NeuralRecommender[IdentityNetwork]):
     def _scores(
         self, network: IdentityNetwork, scene: Scene, snapshot: Snapshot, entities: Rows, items: Rows, round_: int
     ) -> tuple[Tensor, Pairs]:
-        around = neighborhood(snapshot, entities)
+        around, roots = self._around(network, scene, snapshot, entities)
         distinct, places = np.unique(np.concatenate([items, around.items]), return_inverse=True)
-        x, roots = self._items(network, scene, snapshot, distinct), self._entities(network, scene, snapshot, entities)
+        x = self._items(network, scene, snapshot, distinct)
         drawn, near = tensor(places, x).split([len(items), len(around.items)])
         queries, keys = self._outside(network, roots, x.index_select(0, drawn), snapshot.popularity[items])
         return queries @ keys.T, self._inside(network, scene, snapshot, around, roots, x, distinct, near)
+
+    def _around(
+        self, network: IdentityNetwork, scene: Scene, snapshot: Snapshot, entities: Rows
+    ) -> tuple[Neighborhood, Tensor]:
+        """An entity that is treated as new has no neighbourhood, so all its labels teach the scores outside one."""
+        as_new = network.as_new(len(entities))
+        return neighborhood(snapshot, entities, as_new), self._entities(network, scene, snapshot, entities, as_new)
 
     def _inside(
         self,
@@ -82,7 +89,7 @@ class IdGNN(NeuralRecommender[IdentityNetwork]):
     ) -> Pairs:
         """`x` has the vectors of some `distinct` items, and pair p's item is at `near[p]`."""
         counts, events = snapshot.popularity[distinct], scene.batch("events", around.events, snapshot.cutoff)
-        scores = network.local(around, events, roots, torch.cat([x, network.item_counts(counts)], dim=1), near)
+        scores = network.local(around, events, roots, torch.cat([x, network.log_counts(counts) / 2], dim=1), near)
         return Pairs(around.examples, around.items, scores + network.bias(counts).index_select(0, near))
 
     def recommend(self, problem: Problem, examples: Examples, wanted: Wanted, resources: Resources) -> Ranked:
@@ -97,7 +104,7 @@ class IdGNN(NeuralRecommender[IdentityNetwork]):
                 keys = rounded(self._outside(network, x[:0], x, snapshot.popularity)[1])[offered]
                 for block in blocks(places, ENTITY_BLOCK):
                     entities = examples.rows[block]
-                    around, roots = neighborhood(snapshot, entities), self._entities(network, scene, snapshot, entities)
+                    around, roots = self._around(network, scene, snapshot, entities)
                     distinct, near = np.unique(around.items, return_inverse=True)
                     near_x = x[tensor(distinct, x)]
                     inside = self._inside(network, scene, snapshot, around, roots, near_x, distinct, tensor(near, x))

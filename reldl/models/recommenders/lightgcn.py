@@ -17,7 +17,7 @@ class LightGCN(NeuralEmbedding[Propagation]):
     """An entity or item that training did not meet starts from a shared vector, and its edges do the rest."""
 
     keyed = ("entities", "items")
-    batch_size, steps_per_round = 512, 40
+    batch_size, steps_per_round = 512, 30
     block_sizes = (2**20, 2**20)  # a few nodes cost as much as all of them
 
     @classmethod

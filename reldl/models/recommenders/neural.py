@@ -24,7 +24,7 @@ from reldl.models.learner import Problem, Resources
 from reldl.models.recommenders.base import EmbeddingRecommender, Recommender, interactions_of
 from reldl.models.recommenders.lessons import Lesson, Pairs, batches, contrast, lessons_of
 from reldl.nn.config import NetworkConfig
-from reldl.nn.ranking.losses import LOSSES
+from reldl.nn.ranking.losses import LOSSES, Contrast, rank_loss
 from reldl.nn.ranking.parts import RankingNetwork
 from reldl.ranking import negatives
 from reldl.ranking.lists import blocks, by_cutoff
@@ -37,9 +37,10 @@ from reldl.training.runtime import torch_job
 N = TypeVar("N", bound=RankingNetwork)
 
 WEIGHTS = "network.safetensors"
-VALIDATION_EXAMPLES = 1024
+VALIDATION_EXAMPLES = 768
 """Early stopping looks at no more than this many."""
 ITEM_BLOCK = 8192
+VALIDATION_NEGATIVES = 4096
 BPR_NEGATIVES = 128
 """BPR's cost is that of positives times negatives, so it draws no more than this many."""
 SNAPSHOT_ROOM = 40_000_000
@@ -158,34 +159,31 @@ class NeuralRecommender(Recommender, Generic[N]):
             for lesson in (lessons_of(interactions_of(problem), val)[0] if val else [])
             for part in np.array_split(np.arange(len(lesson)), math.ceil(len(lesson) / max(size, 256)))
         ]
-        scene = Scene(problem, self)
+        scene, softmax = Scene(problem, self), self.config.loss == "softmax"  # BPR cannot correct for uneven draws
+        count = self.config.negatives if softmax else min(self.config.negatives, BPR_NEGATIVES)
+        rng = np.random.default_rng(0)
+        draws = [_draw(scene.at(lesson.cutoff), lesson, VALIDATION_NEGATIVES, True, rng) for lesson in checks]
         with torch_job(resources.device, resources.threads, resources.seed) as device:
             network = copy.deepcopy(self.network).to(device)
 
             def losses() -> Iterator[Tensor]:
                 rng = np.random.default_rng(resources.seed)
                 for step, lesson in enumerate(batches(lessons, weights, size, rng), self.steps):
-                    yield self._loss(network, scene, lesson, rng, step // per_round)
+                    drawn = _draw(scene.at(lesson.cutoff), lesson, count, softmax, rng)
+                    yield LOSSES[self.config.loss](self._contrast(network, scene, lesson, drawn, step // per_round))
 
             def validate() -> float:
-                rng = np.random.default_rng(0)
-                found = [float(self._loss(network, scene, lesson, rng, 0)) for lesson in checks]
+                pairs = zip(checks, draws, strict=True)
+                found = [float(rank_loss(self._contrast(network, scene, *pair, 0))) for pair in pairs]
                 return float(np.average(found, weights=list(map(len, checks))))
 
             schedule = Schedule(per_round, rounds, 3, self.config.learning_rate, deadline=resources.deadline)
             steps = train(network, losses(), schedule, validate if checks else None, "Training" if val else "Refitting")
         return replace(self, network=network.cpu(), steps=steps if val else self.steps)
 
-    def _loss(self, network: N, scene: Scene, lesson: Lesson, rng: np.random.Generator, round_: int) -> Tensor:
-        snapshot, softmax = scene.at(lesson.cutoff), self.config.loss == "softmax"
-        if "chances" not in snapshot.cache:  # BPR has no correction for uneven chances
-            snapshot.cache["chances"] = negatives.chances(
-                snapshot, scene.interactions.available(lesson.cutoff), softmax
-            )
-        count = self.config.negatives if softmax else min(self.config.negatives, BPR_NEGATIVES)
-        drawn = negatives.draw(lesson.labels, snapshot.cache["chances"], count, rng)
-        scores, pairs = self._scores(network, scene, snapshot, lesson.entities, drawn.items, round_)
-        return LOSSES[self.config.loss](contrast(lesson, drawn, scores, pairs))
+    def _contrast(self, network: N, scene: Scene, lesson: Lesson, drawn: negatives.Draw, round_: int) -> Contrast:
+        scores, pairs = self._scores(network, scene, scene.at(lesson.cutoff), lesson.entities, drawn.items, round_)
+        return contrast(lesson, drawn, scores, pairs)
 
     def _scene(self, problem: Problem) -> Scene:
         if self not in problem.cache:
@@ -253,6 +251,15 @@ def fit_layout(problem: Problem, table: str, rows: Rows, train: Examples, depth:
     plan = make_plan(graph, table, rows, np.full(len(rows), until), depth, fanout) if len(rows) else ()
     reading = (config.sampling, config.lookback_micros, config.text_model)
     return Layout.fit(graph, table, plan, until, interactions_of(problem).horizon, *reading)
+
+
+def _draw(
+    snapshot: Snapshot, lesson: Lesson, count: int, by_popularity: bool, rng: np.random.Generator
+) -> negatives.Draw:
+    if (key := ("chances", by_popularity)) not in snapshot.cache:
+        present = snapshot.interactions.available(snapshot.cutoff)
+        snapshot.cache[key] = negatives.chances(snapshot, present, by_popularity)
+    return negatives.draw(lesson.labels, snapshot.cache[key], count, rng)
 
 
 def _tables(problem: Problem) -> dict[str, str]:

@@ -9,7 +9,7 @@ from reldl.nn.ranking.propagation import NGCFNetwork, Propagation
 
 
 class NGCF(LightGCN):
-    steps_per_round = 30
+    steps_per_round = 20
 
     @classmethod
     def _network(cls, layouts: Mapping[str, Layout], slots: Mapping[str, int], config: NetworkConfig) -> Propagation:

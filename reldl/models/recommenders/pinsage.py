@@ -29,7 +29,7 @@ MOST_HARD = 6
 
 
 class PinSAGE(NeuralEmbedding[PinSAGENetwork]):
-    batch_size, steps_per_round = 128, 40
+    batch_size, steps_per_round = 128, 20
 
     @classmethod
     def _layouts(cls, problem: Problem, train: Examples) -> dict[str, Layout]:

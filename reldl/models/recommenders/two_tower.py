@@ -12,6 +12,8 @@ from reldl.models.recommenders.base import interactions_of
 from reldl.models.recommenders.neural import NeuralEmbedding, Scene, fit_layout
 from reldl.nn.config import NetworkConfig
 from reldl.nn.ranking.towers import Towers
+from reldl.nn.rows import tensor
+from reldl.ranking.lists import Mask
 from reldl.ranking.snapshot import Snapshot
 from reldl.tasks.task import Examples
 
@@ -20,7 +22,7 @@ ITEM_FANOUT = 4
 
 
 class TwoTower(NeuralEmbedding[Towers]):
-    batch_size, steps_per_round = 128, 60
+    batch_size, steps_per_round = 128, 50
 
     @classmethod
     def _layouts(cls, problem: Problem, train: Examples) -> dict[str, Layout]:
@@ -33,7 +35,8 @@ class TwoTower(NeuralEmbedding[Towers]):
     def _vectors(
         self, network: Towers, scene: Scene, snapshot: Snapshot, entities: Rows, items: Rows
     ) -> tuple[Tensor, Tensor]:
-        return entity_tower(network, scene, snapshot, entities), item_tower(network, scene, snapshot, items)
+        queries = entity_tower(network, scene, snapshot, entities, network.as_new(len(entities)))
+        return queries, item_tower(network, scene, snapshot, items)
 
 
 def tower_layouts(problem: Problem, train: Examples, item_depth: int) -> dict[str, Layout]:
@@ -46,12 +49,13 @@ def tower_layouts(problem: Problem, train: Examples, item_depth: int) -> dict[st
     }
 
 
-def entity_tower(network: Towers, scene: Scene, snapshot: Snapshot, entities: Rows) -> Tensor:
+def entity_tower(network: Towers, scene: Scene, snapshot: Snapshot, entities: Rows, as_new: Mask) -> Tensor:
     events, weights = snapshot.profiles(entities)
     tastes = network.tastes(scene.slots["items"][events.rows], weights, events.sources, len(entities))
-    return network.entity(scene.batch("entities", entities, snapshot.cutoff)) + tastes
+    return network.entity(scene.batch("entities", entities, snapshot.cutoff), tastes, as_new)
 
 
 def item_tower(network: Towers, scene: Scene, snapshot: Snapshot, items: Rows) -> Tensor:
-    batch = scene.batch("items", items, snapshot.cutoff)
-    return network.items(batch, scene.slots["items"][items], snapshot.popularity[items])
+    slots = scene.slots["items"][items]
+    learned = network.vectors("items")(slots) * tensor(slots > 0, network.taste)[:, None]
+    return network.item(scene.batch("items", items, snapshot.cutoff), learned, network.as_new(len(items)))

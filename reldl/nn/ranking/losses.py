@@ -43,4 +43,15 @@ def bpr(contrast: Contrast) -> Tensor:
     return contrast.mean((pairs @ shares[:, :, None])[:, :, 0])
 
 
+def rank_loss(contrast: Contrast) -> Tensor:
+    """The mean of r / (r + 10), where r estimates how many wrong items outscore a positive. It has no gradient.
+
+    Early stopping uses it, because a network can grow overconfident, which the losses punish, and still rank better.
+    """
+    scores, order = contrast.negatives.sort(dim=1)
+    below = functional.pad(contrast.weights.gather(1, order).cumsum(dim=1), (1, 0))
+    ranks = below[:, -1:] - below.gather(1, torch.searchsorted(scores, contrast.positives.contiguous()))
+    return contrast.mean(ranks / (ranks + 10))
+
+
 LOSSES: dict[str, Callable[[Contrast], Tensor]] = {"softmax": sampled_softmax, "bpr": bpr}

@@ -11,7 +11,7 @@ from reldl.inputs.columns import Floats
 from reldl.nn.rows import tensor
 from reldl.ranking.snapshot import POPULARITY_WIDTH
 
-GAIN = 4
+GAIN = 16
 """A keyed vector has a gradient in few of the steps, so each of them moves it this much further."""
 UNKNOWN_SHARE = 0.15
 BIAS_SCALE = 8
@@ -25,10 +25,11 @@ class KeyedVectors(nn.Module):
         self.weight = nn.Parameter(0.1 / GAIN * torch.randn(slots, channels))
 
     def forward(self, slots: Rows) -> Tensor:
+        return GAIN * self.weight.index_select(0, self.index(slots))
+
+    def index(self, slots: Rows) -> Tensor:
         index = tensor(slots, self.weight)
-        if self.training:
-            index = index * (torch.rand(len(index), device=index.device) >= UNKNOWN_SHARE)
-        return GAIN * self.weight.index_select(0, index)
+        return index * (torch.rand(len(index), device=index.device) >= UNKNOWN_SHARE) if self.training else index
 
     def rearrange(self, sources: Rows) -> None:
         """Move to another vocabulary, whose slot i starts as the present slot `sources[i]`."""

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from reldl.database.database import Rows
 from reldl.nn.config import NetworkConfig
-from reldl.nn.ranking.parts import RankingNetwork
+from reldl.nn.ranking.parts import GAIN, RankingNetwork
 from reldl.nn.rows import tensor
 
 
@@ -25,9 +25,9 @@ class Propagation(RankingNetwork):
     def inputs(self, entity_slots: Rows, item_slots: Rows, nodes: Rows) -> Tensor:
         """E, for nodes that are numbered as in `Snapshot.adjacency`."""
         entities, items = self.vectors("entities"), self.vectors("items")
-        is_item = nodes >= len(entity_slots)
-        x = torch.cat([entities(entity_slots[nodes[~is_item]]), items(item_slots[nodes[is_item] - len(entity_slots)])])
-        return x.index_select(0, tensor(np.argsort(np.argsort(is_item, kind="stable")), x))
+        slots = np.concatenate([entity_slots, item_slots])[nodes]
+        index = items.index(slots) + len(entities.weight) * tensor(nodes >= len(entity_slots), items.weight)
+        return (GAIN * torch.cat([entities.weight, items.weight])).index_select(0, index)
 
 
 class LightGCNNetwork(Propagation):
