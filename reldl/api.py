@@ -98,6 +98,7 @@ def fit(
     data_end: TimeLike | None = None,
     refit: bool = False,
     statistic: str | None = None,
+    coverage: float | None = None,
     config: ConfigLike | None = None,
     budget: str | float | None = None,
     checkpoint: str | Path | None = None,
@@ -117,6 +118,7 @@ def fit(
         data_end: Where the data is complete up to, if not at its last row.
         refit: After scoring, learn from the test labels too. The metrics still describe the earlier fit.
         statistic: For regression, "median" (the default; least absolute error) or "mean" (totals add up).
+        coverage: The coverage whose test result `metrics` reports, 0.9 by default. `predict` can take any other.
         config: The network's design, as a mapping or the path of a YAML file; docs/networks.md lists the settings.
         budget: The time that the call may take, in seconds or as text such as "90s" or "10m".
         checkpoint: A file to save progress in, and to resume from if it exists. It is removed on success.
@@ -130,7 +132,15 @@ def fit(
         splits = make_splits(bound, val_at=val_at, test_at=test_at, every=every, data_end=data_end, seed=seed)
         spacing = None if every is None else str(every)
         return fit_model(
-            bound, splits, model, resources, refit=refit, statistic=statistic, every=spacing, config=design
+            bound,
+            splits,
+            model,
+            resources,
+            refit=refit,
+            statistic=statistic,
+            every=spacing,
+            config=design,
+            coverage=coverage,
         ).model
 
 

@@ -29,6 +29,10 @@ ItemsWhere = Annotated[
     str | None,
     Option("--items-where", metavar="CONDITION", help="For a ranking: only items that pass, as in products.stock > 0."),
 ]
+Coverage = Annotated[
+    float | None,
+    Option("--coverage", metavar="SHARE", help="The share of labels that intervals or sets should hold, such as 0.9."),
+]
 
 Seed = Annotated[int, Option("--seed", min=0, max=2**31 - 1, help="The same seed gives the same result.")]
 ModelSeed = Annotated[int | None, Option("--seed", min=0, max=2**31 - 1, help="Default: the model's own.")]

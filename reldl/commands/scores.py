@@ -32,6 +32,18 @@ def scores_text(card: Mapping[str, Any]) -> str:
             f"On val, {found['per_entity']:,.0f} candidates an entity hold {found['recall']:.1%} of the true items. "
             f"In the best order, they would reach a map of {found['best_map']:.4f}."
         )
+    if reached := card.get("uncertainty"):
+        parts.append(coverage_text(reached))
     if (meaning := card.get("prediction")) in STATISTICS:
         parts.append(STATISTICS[meaning])
     return "\n\n".join(parts)
+
+
+def coverage_text(reached: Mapping[str, Any]) -> str:
+    asked, held = f"At --coverage {reached['coverage']:g}", f"held {reached['covered']:.1%} of the test labels"
+    if "mean_set_size" in reached:
+        return f"{asked}, prediction sets {held}, with {reached['mean_set_size']:.2f} classes on average."
+    return (
+        f"{asked}, intervals {held}, and were {reached['mean_width']:,.5g} wide on average. "
+        f"One width for all would take {reached['constant_width']:,.5g}."
+    )

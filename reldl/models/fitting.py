@@ -11,16 +11,20 @@ from reldl.auditing.finding import Severity
 from reldl.auditing.run import is_named, screen
 from reldl.database.implied import note_uncovered, without_implied
 from reldl.evaluation.baselines import constant
+from reldl.evaluation.conformal import check_coverage
+from reldl.evaluation.drift import Profile
 from reldl.evaluation.scorecard import Scorecard
 from reldl.graph.graph import TemporalGraph
 from reldl.inputs.sentences import load_text_model
 from reldl.models.folder import Description
-from reldl.models.learner import Problem, Resources
+from reldl.models.learner import Learner, Problem, Resources
 from reldl.models.model import Model
 from reldl.models.recommenders.base import check_rankable
+from reldl.models.records import Records
 from reldl.models.registry import learner_class
 from reldl.models.scoring import score_split
 from reldl.models.stages import begin_fit, fitted
+from reldl.models.uncertainty import Calibration
 from reldl.nn.config import NetworkConfig
 from reldl.notes import collecting, note
 from reldl.ranking.lists import Ranked
@@ -55,6 +59,7 @@ def fit_model(
     every: str | None = None,
     frozen_at: int | None = None,
     config: NetworkConfig | None = None,
+    coverage: float | None = None,
 ) -> Fitted:
     """Nothing that shapes the scored model sees `splits.test`, whose labels may be unknown.
 
@@ -62,6 +67,8 @@ def fit_model(
     """
     untrained = learner_class(name, task.kind)
     check_trainable(task, splits)
+    if coverage is not None:
+        check_coverage(coverage, task.kind)
     train, val, test = splits.train, splits.val, splits.test
     seen = Examples.join([train, val])
     history = Examples.join([seen, test]) if len(test.labels) else seen
@@ -89,16 +96,26 @@ def fit_model(
         stage = partial(fitted, kind=untrained, problem=problem)
         learner = stage("fit", partial(untrained.fit, problem, train, val, resources.share(CHOOSING_SHARE)))
         start = time.monotonic()
-        score_split(card, "val", learner, problem, val, resources, guess=constant(target, train), history=history)
+        guess = constant(target, train)
+        held = score_split(card, "val", learner, problem, val, resources, guess=guess, history=history)
         card.update(prediction=target.meaning, **learner.summary())
 
         # Scoring the test split takes about as long an example again, plus its aggregates.
         scoring = (time.monotonic() - start) * (0.5 + 2 * len(test) / len(val))
+        calibration = None
+        if isinstance(learner, Learner) and not isinstance(held, Ranked):
+            calibration = Calibration.start(learner, problem, train, resources)
+            calibration = calibration.extended(learner, problem, val, held, resources)
         refitting = replace(resources, deadline=resources.deadline - scoring).share(0.95)
         learner = stage("refit", partial(learner.refit, problem, seen, refitting.share(0.5 if refit else 1)))
         guess = constant(target, seen)
         predictions = score_split(card, "test", learner, problem, test, resources, guess=guess, history=history)
+        if calibration and isinstance(learner, Learner) and not isinstance(predictions, Ranked) and len(test.labels):
+            card["uncertainty"] = calibration.reached(learner, problem, test, predictions, coverage, resources)
+            if refit:
+                calibration = calibration.extended(learner, problem, test, predictions, resources)
         if refit:
+            card["refit"] = True
             learner, seen = stage("last refit", partial(learner.refit, problem, history, resources.share(0.9))), history
 
     description = Description(
@@ -113,7 +130,8 @@ def fit_model(
         results=dict(card),
         notes=notes,
     )
-    return Fitted(Model(description, learner), target, predictions, problem)
+    records = Records(calibration, Profile.fit(problem.graph, task.entity, description.labels_until))
+    return Fitted(Model(description, learner, records), target, predictions, problem)
 
 
 def _needed_schema(task: Task, graph: TemporalGraph) -> Schema:

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from reldl import __version__
@@ -20,25 +19,28 @@ from reldl.models.folder import Description, damaged, read_folder, with_id, writ
 from reldl.models.learner import Learner, Problem, Resources
 from reldl.models.recommenders import serving
 from reldl.models.recommenders.base import Recommender, interactions_of, list_length
+from reldl.models.records import Records
 from reldl.models.registry import learner_class
-from reldl.models.scoring import score_split
+from reldl.models.review import review
 from reldl.notes import collecting, note
 from reldl.ranking.lists import Wanted
 from reldl.schemas.file import read_schema
 from reldl.schemas.schema import Schema
 from reldl.tasks.bind import bind_task
 from reldl.tasks.cutoffs import show
-from reldl.tasks.summary import describe_examples
 from reldl.tasks.table import example_frame
-from reldl.tasks.task import Kind
+from reldl.tasks.task import Examples, Kind
 
 
 class Model:
     """What `reldl.fit` and `reldl.load` return. It reads any source through the schema it was trained with."""
 
-    def __init__(self, description: Description, learner: Learner | Recommender) -> None:
+    def __init__(
+        self, description: Description, learner: Learner | Recommender, records: Records | None = None
+    ) -> None:
         self._description = description if description.id else with_id(description, *learner.dump())
         self._learner = learner
+        self._records = records or Records()
         self._schema = read_schema(description.database)
         self._last: tuple[Database, Problem] | None = None
 
@@ -66,6 +68,7 @@ class Model:
         at: TimeLike | None = None,
         entities: Any = None,
         *,
+        coverage: float | None = None,
         exclude_seen: bool = False,
         items_where: str | None = None,
         data_end: TimeLike | None = None,
@@ -82,6 +85,7 @@ class Model:
             source: A `Database`, or anything that `reldl.connect` takes.
             at: The cutoff, or "now". By default, the end of the data.
             entities: Keys to predict for; tuples for a composite key. By default, all that pass the task's WHERE.
+            coverage: A share such as 0.9. Adds `lower` and `upper`, or `prediction_set`, to hold that share of labels.
             exclude_seen: For a ranking, leave out the items that the entity has had by the cutoff.
             items_where: For a ranking, a condition that items must pass, such as "products.stock > 0".
             data_end: Where the data is complete up to, if not at its last row.
@@ -91,6 +95,8 @@ class Model:
         resources, target = self._resources(seed, device, threads), self._description.target
         if target.kind is not Kind.RANKING and (exclude_seen or items_where is not None):
             raise ModelError(f"--exclude-seen and --items-where are for rankings, and this task is {target.kind}.")
+        if coverage is not None:
+            self._records.calibration_for(coverage, target.kind)
         with collecting():
             problem = self._bind(source, threads)
             task = problem.task
@@ -108,8 +114,7 @@ class Model:
                     stages.ranking_in_shares(self._learner), problem, examples, wanted, resources
                 )
             else:
-                predictions = target.bound(self._learner.predict(problem, examples, resources))
-                frame = example_frame(task, examples, target.columns(predictions))
+                frame = self._frame(self._learner, problem, examples, coverage, resources)
         # Which of the source's columns each key column holds, so that a table of predictions can take its type.
         table = origin.table if (origin := origins(task.db).get(task.entity)) else task.entity
         key = task.db.schema.tables[task.entity].primary_key
@@ -125,6 +130,7 @@ class Model:
         source: SourceLike,
         at: TimeLike | Iterable[TimeLike] | None = None,
         *,
+        coverage: float | None = None,
         data_end: TimeLike | None = None,
         seed: int | None = None,
         device: str = "auto",
@@ -132,20 +138,21 @@ class Model:
     ) -> dict[str, Any]:
         """Scores beside the baselines', as in `metrics`, under "test".
 
-        By default it takes every cutoff that comes after the labels the model learned from.
+        By default it takes every cutoff that comes after the labels the model learned from. The result also has
+        "by_cutoff", a verdict under "staleness", the input columns under "drift" with the most changed first, and under
+        "uncertainty" what intervals or sets reached at `coverage`, which is 0.9 by default.
         """
         described = self._description
         resources = self._resources(seed, device, threads)
+        if coverage is not None:
+            self._records.calibration_for(coverage, described.target.kind)
         with collecting():
             problem = self._bind(source, threads)
             task = problem.task
             examples = requests.examples_to_evaluate(
                 task, at, data_end, described.labels_until, described.every, described.seed
             )
-            card = Scorecard(task=str(task), kind=str(task.kind), splits={"test": describe_examples(task, examples)})
-            guess, history = np.asarray(described.constant), requests.earlier_labels(task, examples)
-            score_split(card, "test", self._learner, problem, examples, resources, guess=guess, history=history)
-        return card
+            return review(described, self._learner, self._records, problem, examples, coverage, resources).card
 
     def similar_items(
         self,
@@ -198,7 +205,20 @@ class Model:
 
     def save(self, path: str | Path) -> None:
         """Write the model as a folder, whole or not at all. An earlier model there is replaced."""
-        write_folder(path, self._description, *self._learner.dump(), writer=f"reldl {__version__}")
+        state, files = self._learner.dump()
+        write_folder(path, self._description, state, files | self._records.dump(), writer=f"reldl {__version__}")
+
+    def _frame(
+        self, learner: Learner, problem: Problem, examples: Examples, coverage: float | None, resources: Resources
+    ) -> pd.DataFrame:
+        """The output rows for one batch of examples."""
+        target = problem.target
+        predictions = target.bound(learner.predict(problem, examples, resources))
+        columns = target.columns(predictions)
+        if coverage is not None:
+            calibration = self._records.calibration_for(coverage, target.kind)
+            columns |= calibration.columns(learner, problem, examples, predictions, coverage, resources)
+        return example_frame(problem.task, examples, columns)
 
     def _resources(self, seed: int | None, device: str, threads: int | None) -> Resources:
         return Resources(self._description.seed if seed is None else seed, device, threads)
@@ -220,7 +240,7 @@ def load_model(path: str | Path) -> Model:
     learner = learner_class(description.model, description.target.kind)
     try:
         if issubclass(learner, Recommender):
-            return Model(description, learner.restore(state, files))
-        return Model(description, learner.restore(description.target, state, files))
+            return Model(description, learner.restore(state, files), Records.restore(files))
+        return Model(description, learner.restore(description.target, state, files), Records.restore(files))
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         raise damaged(path, "its manifest does not fit its weights") from error
