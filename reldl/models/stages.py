@@ -106,7 +106,7 @@ def _own(examples: Examples) -> Examples:
     return examples[group.share(len(examples))]
 
 
-def _is_distributed(kind: type[Learner | Recommender]) -> bool:
+def _is_distributed(kind: type) -> bool:
     return issubclass(kind, Learner) and kind.distributed
 
 

@@ -22,6 +22,7 @@ from reldl.models.stages import in_shares
 from reldl.notes import progress
 from reldl.tasks.target import Predictions, Target
 from reldl.tasks.task import Examples
+from reldl.training import ranks
 
 MAX_TREES = 1200
 """In one set. A task with many classes has a tree a class in each round, and up to eight times as many."""
@@ -72,6 +73,7 @@ class Trees(Learner):
                 growing = _start(problem, self.features, member.recipe, examples, resources)
                 with progress("Refitting trees", rounds) as update:
                     while growing.rounds < rounds and time.monotonic() < resources.deadline:
+                        ranks.current().pulse()
                         growing.grow()
                         update(growing.rounds, "")
                 if growing.rounds >= 0.8 * rounds:
@@ -126,6 +128,7 @@ def _choose_rounds(
         while rounds < min(most, 1.25 * best_rounds + 3 * CHECK_EVERY):
             before = [model.booster.current_iteration() for model in models]
             for _ in range(CHECK_EVERY):
+                ranks.current().pulse()
                 for model in models:
                     model.grow()
                 rounds += 1

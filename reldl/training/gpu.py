@@ -78,7 +78,9 @@ def adapted(network: nn.Module, half: bool) -> Iterator[None]:
 
     Their results go on in float32, because a sum over a long history in bfloat16 would drop its later rows.
     """
-    forwards = {module: partial(_embed, module) for module in network.modules() if isinstance(module, RowEmbedding)}
+    forwards: dict[nn.Module, Callable[..., Tensor]] = {
+        module: partial(_embed, module) for module in network.modules() if isinstance(module, RowEmbedding)
+    }
     if half:
         forwards |= {module: partial(_in_half, module) for module in network.modules() if type(module) is nn.Linear}
     for module, forward in forwards.items():

@@ -140,8 +140,10 @@ def stage(
         if journal and (content := journal.get()):
             return restore(*_unpacked(content))
         if together or group.first:
-            with nullcontext() if together else ranks.alone(), collecting() as notes:
+            with nullcontext() if together else ranks.awaited(), collecting() as notes:
                 made = make()
+        else:
+            group.wait_for_first()
         if not group.first:
             return restore(*_unpacked(group.from_first(b"")))
         packed = cache(lambda: _packed(*dump(made), notes))

@@ -66,6 +66,7 @@ def train(
     with progress(title, total) as update:
         while run.step < total and (not run.step or run.step - run.best_step < patience):
             network.train()
+            group.pulse()
             if group.size > 1:  # dropout differs between ranks, and only the first one's random state is kept
                 torch.manual_seed(hash((seed, group.rank, run.step)))
             for _ in range(schedule.steps_per_round - run.step % schedule.steps_per_round):

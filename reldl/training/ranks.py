@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_WORKING, _DONE = b"working", b"done"
+
 
 class Ranks:
     """Every rank must make the same calls in the same order. This class is the case of one rank; `Group` has more."""
@@ -36,6 +38,14 @@ class Ranks:
 
     def sum_gradients(self, weights: Sequence["Tensor"]) -> None:
         """Each rank's loss is its part of the batch's, so the sum is the gradient that one process would get."""
+
+    def pulse(self) -> None:
+        """Long work calls this now and then. If other ranks are waiting for it, and one has died, it raises."""
+
+    def wait_for_first(self) -> None:
+        """For the other ranks, while the first is in `awaited`."""
+        while self.from_all(_WORKING)[0] == _WORKING:
+            pass
 
     def share(self, count: int) -> slice:
         """This rank's part of so many things."""
@@ -62,6 +72,14 @@ class Ranks:
                     f"Ranks 0 and {rank} differ in {differing}. Give every machine the same command, the same "
                     "release of reldl, and a source that does not change while they read it."
                 )
+
+
+class _Awaited(Ranks):
+    def __init__(self, group: Ranks) -> None:
+        self._group = group
+
+    def pulse(self) -> None:
+        self._group.from_all(_WORKING)
 
 
 _ALONE = Ranks()
@@ -92,6 +110,14 @@ def joined(device: str) -> Iterator[Ranks]:
 def alone() -> AbstractContextManager[None]:
     """For work that the other ranks take no part in."""
     return _among(_ALONE)
+
+
+@contextmanager
+def awaited() -> Iterator[None]:
+    """The first rank works alone, while the others are in `wait_for_first`."""
+    with _among(group if (group := current()).size == 1 else _Awaited(group)):
+        yield
+    group.from_all(_DONE)
 
 
 def differences(one: Mapping[str, str], other: Mapping[str, str]) -> str:

@@ -14,7 +14,7 @@ from pandas.testing import assert_frame_equal
 
 import reldl
 from reldl.inputs.batches import Batcher
-from reldl.models import budget, gnn
+from reldl.models import budget, gnn, trees
 from reldl.training import ranks
 from tests.models import clubs
 from tests.support import cli
@@ -65,6 +65,14 @@ def record_examples(folder):
         return outputs(network, batcher, examples, *others)
 
     gnn._outputs = recording
+
+
+def die_while_waiting():
+    children.before_call(ranks.Ranks, "wait_for_first", 1, lambda: os.kill(os.getpid(), signal.SIGKILL))
+
+
+def exit_if_trees_are_finished():
+    children.before_call(trees, "_finished", 1, lambda: sys.exit(7))
 
 
 def run_out_of_time():
@@ -147,6 +155,13 @@ def test_a_killed_rank_ends_the_job_which_resumes_to_the_same_model(source, trai
     assert (first.code, second.code) == (0, 0)
     assert "Resuming from" in first.stderr
     assert reldl.load(tmp_path / "model").id == reldl.load(trained[0]).id
+
+
+def test_a_killed_rank_is_noticed_while_the_first_grows_trees(source, tmp_path):
+    command = ["train", *source, "-o", tmp_path / "model"]
+    first, _ = children.run_ranks(tmp_path, [command, exit_if_trees_are_finished], [command, die_while_waiting])
+    assert first.code == 2
+    assert "lost contact" in first.stderr
 
 
 def test_ranks_with_different_data_refuse(source, tmp_path):
