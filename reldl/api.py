@@ -83,7 +83,9 @@ def audit(
     """
     with collecting():
         bound = bind_task(connect(db), task)
-        splits = make_splits(bound, val_at=val_at, test_at=test_at, every=every, data_end=data_end, seed=seed)
+        splits = make_splits(
+            bound, val_at=val_at, test_at=test_at, every=every, data_end=data_end, seed=seed, sample=True
+        )
         return [finding.to_dict() for finding in audit_task(bound, splits)]
 
 
@@ -129,7 +131,9 @@ def fit(
     design = None if config is None else read_config(config)
     with collecting(), keeping(checkpoint, True, budget) if checkpoint else nullcontext():
         bound = bind_task(connect(db, threads=threads), task)
-        splits = make_splits(bound, val_at=val_at, test_at=test_at, every=every, data_end=data_end, seed=seed)
+        splits = make_splits(
+            bound, val_at=val_at, test_at=test_at, every=every, data_end=data_end, seed=seed, sample=True
+        )
         spacing = None if every is None else str(every)
         return fit_model(
             bound,

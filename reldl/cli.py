@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from reldl import __version__
-from reldl.commands import audit, bench, demo, evaluate, inspect, kg, labels, predict, train, tune, vectors
+from reldl.commands import audit, bench, cache, demo, evaluate, inspect, kg, labels, predict, train, tune, vectors
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -24,6 +24,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(kg.app, name="kg")
+app.add_typer(cache.app, name="cache")
 
 
 def _print_version(asked: bool) -> None:

@@ -4,8 +4,9 @@ import csv
 import json
 import re
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -53,29 +54,48 @@ def check_table_path(path: str | Path) -> None:
 
 def write_table(frame: "pd.DataFrame", path: str | Path) -> None:
     """Write CSV or Parquet, by the extension. In CSV, a list is written as JSON, and no text can run as a formula."""
-    import pandas as pd
+    with writing_table(path) as write:
+        write(frame)
+
+
+@contextmanager
+def writing_table(path: str | Path) -> Iterator[Callable[["pd.DataFrame"], None]]:
+    """The same, a batch at a time. The file appears when the block succeeds."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
 
     check_table_path(path)
-    with replacing(path) as draft:
-        if draft.suffix.lower() == ".parquet":
-            frame.to_parquet(draft, index=False)
-            return
-        quoting: Literal[0, 2] = csv.QUOTE_MINIMAL
-        cells = frame.rename(columns=_as_text)
-        for position, (name, column) in enumerate(frame.items()):
-            if column.dtype.kind not in "OU":
-                continue
-            plain = [as_json(value) if is_nested(value) else value for value in column]
-            safe = [_as_text(value) for value in plain]
-            if any(before is not after for before, after in zip(plain, safe, strict=True)):
-                note(
-                    f"Some values of {name} would run as spreadsheet formulas, so {draft.name} has an apostrophe "
-                    "before them. Remove it to join on them, or write .parquet, which keeps every value as it is."
-                )
-            if any(isinstance(value, str) and _CELL_BREAK.search(value) for value in safe):
-                quoting = csv.QUOTE_NONNUMERIC
-            cells.isetitem(position, pd.Series(safe, index=frame.index, dtype=object))
-        cells.to_csv(draft, index=False, quoting=quoting)
+    with replacing(path) as draft, ExitStack() as stack:
+        opened: list[pq.ParquetWriter] = []
+
+        def add_parquet(frame: "pd.DataFrame") -> None:
+            rows = pa.Table.from_pandas(frame, opened[0].schema if opened else None, preserve_index=False)
+            if not opened:
+                opened.append(stack.enter_context(pq.ParquetWriter(draft, rows.schema)))
+            opened[0].write_table(rows)
+
+        yield add_parquet if draft.suffix.lower() == ".parquet" else partial(_add_csv, draft)
+
+
+def _add_csv(path: Path, frame: "pd.DataFrame") -> None:
+    import pandas as pd
+
+    quoting: Literal[0, 2] = csv.QUOTE_MINIMAL
+    cells = frame.rename(columns=_as_text)
+    for position, (name, column) in enumerate(frame.items()):
+        if column.dtype.kind not in "OU":
+            continue
+        plain = [as_json(value) if is_nested(value) else value for value in column]
+        safe = [_as_text(value) for value in plain]
+        if any(before is not after for before, after in zip(plain, safe, strict=True)):
+            note(
+                f"Some values of {name} would run as spreadsheet formulas, so {path.name} has an apostrophe "
+                "before them. Remove it to join on them, or write .parquet, which keeps every value as it is."
+            )
+        if any(isinstance(value, str) and _CELL_BREAK.search(value) for value in safe):
+            quoting = csv.QUOTE_NONNUMERIC
+        cells.isetitem(position, pd.Series(safe, index=frame.index, dtype=object))
+    cells.to_csv(path, index=False, quoting=quoting, mode="a", header=not path.exists())
 
 
 def original_text(cell: str) -> str:

@@ -7,6 +7,14 @@ settings.register_profile("reldl", derandomize=True, deadline=None, database=Non
 settings.load_profile("reldl")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """Tests never touch the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RELDL_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def shop_file(tmp_path_factory):
     """A small synthetic shop as a SQLite file."""

@@ -1,6 +1,6 @@
 """Features of when a history's rows came, whatever they hold: how many, how lately, how regularly."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from reldl.aggregates import kernels
 from reldl.aggregates.histories import ALL, HistoryPart, Totals, Window
 from reldl.aggregates.kernels import Doubles, Series
 from reldl.aggregates.parts import Feature, Output, Request, ratio
-from reldl.aggregates.streams import Stream
+from reldl.aggregates.streams import Stream, derived
 from reldl.database import clock
 from reldl.database.clock import DAY, UNITS
 from reldl.graph.graph import Step
@@ -23,8 +23,9 @@ class Activity(HistoryPart):
     others: tuple[Step, ...] = ()
     """Steps up to undated parents whose different rows are counted, such as the products that a customer has tried."""
 
-    def key(self) -> tuple[object, ...]:
-        return (*super().key(), *self.others)
+    def key(self, request: Request) -> tuple[object, ...]:
+        parents = [request.index.graph.db.digest(step.end) for step in self.others]
+        return (*super().key(request), *self.others, *parents, _period(request))
 
     def compute(self, request: Request) -> Output:
         table = self.path[-1].end
@@ -80,15 +81,21 @@ class Activity(HistoryPart):
 
     def _series(self, request: Request, stream: Stream) -> Series:
         graph, (period, offset) = request.index.graph, _period(request)
-        periods = (stream.times + (offset - 1)) // period
-        flags = np.ones(len(periods) + 1, dtype=np.uint64)
-        flags[1:-1] = periods[1:] != periods[:-1]
-        flags[stream.starts] = 1
-        for j, step in enumerate(self.others):
-            keys, seen_in = graph.link(step).parents[stream.rows], np.full(graph.db.size(step.end), -1)
-            kernels.flag_firsts(stream.starts, keys, seen_in, 1 + j, flags)
-        at, no_numbers = np.arange(len(periods)), np.empty((len(periods), 0))
-        return Series(stream.starts, stream.times, at, no_numbers, flags, 1 + len(self.others), np.empty(0))
+
+        def flag_all() -> list[Any]:
+            """The first bit marks the first row of a day, and each further one the first with some parent."""
+            flags = np.zeros(len(stream.rows), dtype=np.uint32 if graph.db.is_large(self.path[-1].end) else np.uint64)
+            kernels.flag_periods(stream.starts, stream.times, period, offset, flags)
+            for j, step in enumerate(self.others):
+                keys, seen_in = graph.link(step).parents[stream.rows], np.full(graph.db.size(step.end), -1)
+                kernels.flag_firsts(stream.starts, keys, seen_in, 1 + j, flags)
+            return [flags]
+
+        # Where rows expire, only their count is used, which no flag changes.
+        (flags,) = derived(graph, self.path, ("firsts", self.key(request)), flag_all)
+        return Series(
+            stream.starts, stream.times, stream.rows[:0], np.empty((0, 0)), flags, 1 + len(self.others), np.empty(0)
+        )
 
 
 def _period(request: Request) -> tuple[int, int]:

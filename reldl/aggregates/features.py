@@ -1,6 +1,7 @@
 """A task's features: chosen once on training examples, then computed for any examples of any such database."""
 
 import hashlib
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Annotated, Any
 
@@ -24,6 +25,8 @@ MAX_FEATURES = 1000
 SAMPLE = 4096
 """Features are chosen on this many examples."""
 CHUNK = 2048
+MAX_THREADS = 4
+"""More would wait for the GIL."""
 
 AnyPart = Annotated[Row | Calendar | EarlierLabels | Activity | History, Field(discriminator="kind")]
 
@@ -79,13 +82,19 @@ class FeatureSet(BaseModel):
         whole = [part for part in self.parts if isinstance(part, EarlierLabels)]
         chunked = [part for part in self.parts if not isinstance(part, EarlierLabels)]
         order = np.lexsort((cutoffs, rows))
-        for start in range(0, len(rows), CHUNK):
+
+        def fill(start: int) -> None:
             some = order[start : start + CHUNK]
             block = np.zeros((len(self.names), len(some)))
             for feature, values in self._outputs(Request(index, rows[some], cutoffs[some], self.unit), chunked):
                 if feature.name in places:
                     block[places[feature.name]] = values
             matrix[some] = _narrowed(block, dtype).T
+
+        if len(rows):
+            fill(0)  # builds whatever the parts keep, so that the other chunks only read
+        with ThreadPoolExecutor(min(index.graph.db.store.threads, MAX_THREADS)) as pool:
+            list(pool.map(fill, range(CHUNK, len(rows), CHUNK)))
         for feature, values in self._outputs(Request(index, rows, cutoffs, self.unit), whole):
             if feature.name in places:
                 matrix[:, places[feature.name]] = _narrowed(values, dtype)

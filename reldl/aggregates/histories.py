@@ -1,7 +1,7 @@
 """Features of a history's columns: sums, means and shares over windows, and how they are changing."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -9,20 +9,22 @@ from reldl.aggregates import kernels
 from reldl.aggregates.kernels import Doubles, Series
 from reldl.aggregates.measures import Measure
 from reldl.aggregates.parts import Feature, Output, Part, Request, ratio
-from reldl.aggregates.streams import Stream, is_dated
+from reldl.aggregates.streams import PIECE, Stream, derived, is_dated
 from reldl.database.clock import DAY
+from reldl.database.mapped import narrowed
 from reldl.graph.plan import Path
 
 Window = tuple[Literal["time", "rows", "all", "decay"], float]
 """So many horizons; so many latest rows; the whole history; or all of it, with a half-life of so many horizons."""
 ALL: Window = ("all", 0)
+Marks = Callable[[Series], list[Any]]
 
 
 class Totals:
     """One series' totals over some windows, for the examples that reach a row. Others get NaN."""
 
     def __init__(
-        self, request: Request, anchor: Path, stream: Stream, windows: Sequence[Window], series: Series, key: object
+        self, request: Request, anchor: Path, stream: Stream, windows: Sequence[Window], series: Series, marks: Marks
     ) -> None:
         self._request, reached = request, request.follow(anchor)
         self.there = np.flatnonzero(reached >= 0)
@@ -37,8 +39,7 @@ class Totals:
                 self.edges[:, w] = self.starts if kind == "all" else np.maximum(self.ends - int(size), self.starts)
         half_lives = tuple(float(request.length(size)) for kind, size in self.windows if kind == "decay")
         series = series._replace(half_lives=np.array(half_lives, dtype=np.float64))
-        marks = request.index.keep((key, half_lives), lambda: kernels.mark(series))
-        self.values = kernels.totals(series, *marks, parents, self.edges, self.cutoffs)
+        self.values = kernels.totals(series, *marks(series), parents, self.edges, self.cutoffs)
 
     def __getitem__(self, window: Window) -> Doubles:
         """[examples, channels]"""
@@ -79,8 +80,13 @@ class HistoryPart(Part):
         index, stream = request.index, request.index.stream(self.path, self.gate)
 
         def of(stream: Stream, windows: Sequence[Window], role: str) -> Totals:
-            key = (self.key(), role)
-            return Totals(request, self.anchor, stream, windows, index.keep(key, lambda: make(stream)), key)
+            key = (self.key(request), role)
+
+            def marks(series: Series) -> list[Any]:
+                what = ("running totals", key, tuple(series.half_lives.tolist()))
+                return index.keep(what, lambda: derived(index.graph, self.path, what, lambda: [*kernels.mark(series)]))
+
+            return Totals(request, self.anchor, stream, windows, index.keep(key, lambda: make(stream)), marks)
 
         if stream.ended is None:
             return of(stream, windows, "begun")
@@ -88,8 +94,9 @@ class HistoryPart(Part):
         totals.values -= of(stream.ended, [ALL], "ended").values
         return totals
 
-    def key(self) -> tuple[object, ...]:
-        return (type(self), self.path, self.gate)
+    def key(self, request: Request) -> tuple[object, ...]:
+        """All that decides the part's series."""
+        return (type(self).__name__, self.path, self.gate)
 
     def has_windows(self, request: Request) -> bool:
         return is_dated(request.index.graph, self.path) and request.index.stream(self.path, self.gate).ended is None
@@ -108,8 +115,8 @@ class History(HistoryPart):
     spread_rows: int = 0
     """The least, greatest and standard deviation are taken over this many latest rows."""
 
-    def key(self) -> tuple[object, ...]:
-        return (*super().key(), *self.numbers, *self.flags)
+    def key(self, request: Request) -> tuple[object, ...]:
+        return (*super().key(request), *self.numbers, *self.flags)
 
     def compute(self, request: Request) -> Output:
         table, count, timed = self.path[-1].end, len(self.numbers), self.has_windows(request)
@@ -142,7 +149,7 @@ class History(HistoryPart):
             change = f"{totals.name(by_rows[0])} against {totals.name(by_rows[-1])}"
             yield from output(self.numbers, "trend", change, mean(by_rows[0]) - mean(by_rows[-1]))
         if self.spread_rows and count and stream.ended is None:
-            series = request.index.keep((self.key(), "begun"), lambda: self._series(request, stream))
+            series = request.index.keep((self.key(request), "begun"), lambda: self._series(request, stream))
             # An undated history has no latest rows, so it is read further, though not without bound.
             lows = np.maximum(totals.starts, totals.ends - (self.spread_rows if timed else kernels.MARK_EVERY))
             found = np.full((len(lows), 3, count), np.nan)
@@ -151,11 +158,17 @@ class History(HistoryPart):
                 yield from output(self.numbers, statistic, ("rows", self.spread_rows), found[:, i])
 
     def _series(self, request: Request, stream: Stream) -> Series:
-        table, columns = self.path[-1].end, request.index.columns
-        size = request.index.graph.db.size(table)
-        numbers, flags = np.empty((size, len(self.numbers))), np.zeros(size if self.flags else 0, dtype=np.uint64)
-        for j, measure in enumerate(self.numbers):
-            numbers[:, j] = columns.reader(table, measure)(slice(None))
-        for j, measure in enumerate(self.flags):
-            np.bitwise_or(flags, np.uint64(1 << j), out=flags, where=columns.reader(table, measure)(slice(None)) > 0)
+        table, columns, db = self.path[-1].end, request.index.columns, request.index.graph.db
+
+        def measure_all() -> list[Any]:
+            size = db.size(table)
+            numbers, flags = np.empty((size, len(self.numbers))), np.zeros(size if self.flags else 0, dtype=np.uint64)
+            for part in (slice(start, start + PIECE) for start in range(0, size, PIECE)):
+                for j, measure in enumerate(self.numbers):
+                    numbers[part, j] = columns.reader(table, measure)(part)
+                for j, measure in enumerate(self.flags):
+                    flags[part] |= (columns.reader(table, measure)(part) > 0).astype(np.uint64) << np.uint64(j)
+            return [numbers, narrowed(flags) if db.is_large(table) else flags]
+
+        numbers, flags = db.arrays([table], ("measures", self.numbers, self.flags), measure_all)
         return Series(stream.starts, stream.times, stream.rows, numbers, flags, len(self.flags), np.empty(0))

@@ -23,7 +23,7 @@ class Series(NamedTuple):
     starts: Ints
     times: Ints
     at: Ints
-    """For each position, its row in `numbers` and `flags`, or -1 for all nulls."""
+    """For each position, its row in `numbers` and `flags`, or -1 for all nulls. If empty, they go by position."""
     numbers: Doubles
     """[rows, numbers], with NaN for null."""
     flags: NDArray[np.uint64]
@@ -113,7 +113,7 @@ def _run(
             for c in range(width):
                 state[k, c] = earlier[k, c]
         for position in range(begin, ends[i]):
-            row = at[position]
+            row = at[position] if len(at) else position
             for j in range(count):
                 there = row >= 0 and not np.isnan(numbers[row, j])
                 x[1 + j], x[1 + count + j] = numbers[row, j] if there else 0.0, 1.0 if there else 0.0
@@ -174,6 +174,14 @@ def latest_periods(times: Ints, lows: Ints, highs: Ints, period: int, offset: in
                 break
             out[i, k] = times[high - 1]
             high = first_after(times, lows[i], high, (times[high - 1] + offset - 1) // period * period - offset)
+
+
+@kernel
+def flag_periods(starts: Ints, times: Ints, period: int, offset: int, flags: NDArray[np.uint64]) -> None:
+    """Set the first bit at each position that is the first of its period in its history."""
+    for parent in range(len(starts) - 1):
+        for i in range(starts[parent], starts[parent + 1]):
+            flags[i] = i == starts[parent] or (times[i] + offset - 1) // period != (times[i - 1] + offset - 1) // period
 
 
 @kernel

@@ -10,7 +10,7 @@ from reldl.aggregates.kernels import Doubles
 from reldl.aggregates.parts import Feature, Output, Part, Request
 from reldl.database import clock
 from reldl.tasks.query.task import ForecastTask
-from reldl.tasks.task import Kind, Task
+from reldl.tasks.task import Examples, Kind, Task
 
 
 def has_earlier_labels(task: Task) -> bool:
@@ -28,9 +28,11 @@ class EarlierLabels(Part):
         task = request.index.task
         assert isinstance(task, ForecastTask)
         table, labels = task.label_tables()[0], self._labels(task, request)
-        series = {f"label = {name!r}": np.where(pd.isna(labels), np.nan, labels == name) for name in self.classes}
+        series = {
+            f"label = {name!r}": np.where(np.isnan(labels), np.nan, labels == i) for i, name in enumerate(self.classes)
+        }
         for name, values in (series or {"label": labels}).items():
-            for statistic, column in self._describe(values.astype(np.float64), task.kind).items():
+            for statistic, column in self._describe(values, task.kind).items():
                 yield Feature(f"earlier {name}, {statistic}", table), column
 
     def _describe(self, values: Doubles, kind: Kind) -> dict[str, Doubles]:
@@ -42,7 +44,7 @@ class EarlierLabels(Part):
                     found[f"median of the last {count} windows"] = np.nanmedian(values[:, :count], axis=1)
         return found if kind is Kind.MULTICLASS else found | {"2 windows ago": values[:, 1]}
 
-    def _labels(self, task: ForecastTask, request: Request) -> np.ndarray:
+    def _labels(self, task: ForecastTask, request: Request) -> Doubles:
         """[examples, windows], newest first, NaN where the entity had no label or the data had not begun."""
         zone, rows = task.db.schema.timezone, np.repeat(request.rows, self.windows)
         cutoffs, of_example = np.unique(request.cutoffs, return_inverse=True)
@@ -51,11 +53,30 @@ class EarlierLabels(Part):
         begun = min(int(task.db.times(table)[:1].min(initial=clock.NEVER)) for table in task.label_tables())
         asked = np.flatnonzero((closed & (earlier >= begun - task.horizon.micros // 2))[of_example])
         times = earlier[of_example].ravel()[asked]
-        labels = np.full(len(rows), np.nan, dtype=object if self.classes else np.float64)
-        if len(asked):
+        labels = np.full(len(rows), np.nan)
+        if len(cutoffs) == 1:  # a prediction: its later batches and single entities need no further query
+            for k in np.unique(asked % self.windows):
+                labels[k :: self.windows] = self._everyone(task, request, int(earlier[0, k]))[request.rows]
+        elif len(asked):
             found = task.labels_for(rows[asked], times)
             distinct, size = np.unique(times), task.db.size(task.entity)
             places = pd.Index(np.searchsorted(distinct, found.cutoffs) * size + found.rows)
             where = places.get_indexer(np.searchsorted(distinct, times) * size + rows[asked])
-            labels[asked[where >= 0]] = (found.labels.astype(str) if self.classes else found.labels)[where[where >= 0]]
+            labels[asked[where >= 0]] = self._numbers(found)[where[where >= 0]]
         return labels.reshape(-1, self.windows)
+
+    def _everyone(self, task: ForecastTask, request: Request, cutoff: int) -> Doubles:
+        kept = request.index.keep(("labels", self.classes), dict[int, Doubles])
+        if cutoff not in kept:
+            if len(kept) >= 2 * self.windows:
+                del kept[next(iter(kept))]
+            found, values = task.labels_at(cutoff), np.full(task.db.size(task.entity), np.nan)
+            values[found.rows] = self._numbers(found)
+            kept[cutoff] = values
+        return kept[cutoff]
+
+    def _numbers(self, found: Examples) -> Doubles:
+        """A class is its place in `classes`, or -1."""
+        return (pd.Index(self.classes).get_indexer(found.labels.astype(str)) if self.classes else found.labels).astype(
+            float
+        )

@@ -14,7 +14,7 @@ from reldl.aggregates.kernels import Doubles
 from reldl.database.clock import DAY
 from reldl.database.database import Database, Rows
 from reldl.inputs.columns import as_floats
-from reldl.inputs.values import column_values
+from reldl.inputs.values import column_values, stored_column
 from reldl.schemas.schema import ColumnType
 
 MIN_SHARE = 0.02
@@ -22,6 +22,8 @@ MIN_SHARE = 0.02
 MAX_CATEGORIES = 200
 MAX_ENTRIES = 64
 """Of a longer vector, only the first entries are measured."""
+MOST_CODES = 200_000
+"""With no more different texts than this, each is measured once."""
 
 Reader = Callable[[Rows | slice], Doubles]
 
@@ -48,11 +50,11 @@ class Columns:
 
     def __init__(self, db: Database) -> None:
         self.db = db
-        self._values, self.reader = cache(self._load), cache(self._reader)
+        self.reader = cache(self._reader)
 
     def propose(self, table: str, column: str, rows: Rows, flags: int, single: bool) -> list[Measure]:
         """Measures that suit a column, judged on some rows. `single` ones are for one row, not for adding up."""
-        values, described = self._values(table, column).take(rows), self.db.schema.tables[table]
+        values, described = column_values(self.db, table, column, rows), self.db.schema.tables[table]
         nulls = [Measure(column, "null")] * (not single and MIN_SHARE <= values.null_count / max(len(rows), 1) < 1)
         present = values.drop_null()
         if not len(present):
@@ -79,21 +81,22 @@ class Columns:
         found = _frequent(counts, MIN_SHARE * len(rows), len(rows) - 1)[: 1 if len(counts) == 2 else flags]
         return [*(Measure(column, "is", (value,)) for value in found), *nulls]
 
-    def _load(self, table: str, column: str) -> pa.Array:
-        values = column_values(self.db, table, column)
-        return values.dictionary_encode() if pa.types.is_large_string(values.type) else values
-
     def _reader(self, table: str, measure: Measure) -> Reader:
-        values = self._values(table, measure.column)
+        values, times = stored_column(self.db, table, measure.column), self.db.times(table)
+
+        def part(rows: Rows | slice) -> pa.Array:
+            return values[rows] if isinstance(rows, slice) else values.take(rows)
+
+        if isinstance(values, pa.DictionaryArray) and len(values.dictionary) <= MOST_CODES:
+            of_code = _measure(pa.concat_arrays([values.dictionary, pa.nulls(1, values.dictionary.type)]), measure)
+            return lambda rows: of_code[np.asarray(part(rows).indices.fill_null(-1))]
         if isinstance(values, pa.DictionaryArray):
-            null = pa.nulls(1, values.dictionary.type)
-            of_code = _measure(pa.concat_arrays([values.dictionary, null]), measure)
-            codes = np.asarray(values.indices.fill_null(len(values.dictionary)))
-            return lambda rows: of_code[codes[rows]]
-        measured = _measure(values, measure)
+            return lambda rows: _measure(part(rows).dictionary_decode(), measure)
         if measure.kind == "delay":
-            measured = (measured - self.db.times(table)) / DAY
-        return measured.__getitem__
+            return lambda rows: (as_floats(part(rows)) - times[rows]) / DAY
+        if not self.db.is_large(table):
+            return _measure(values, measure).__getitem__
+        return lambda rows: _measure(part(rows), measure)
 
 
 def _measure(values: pa.Array, measure: Measure) -> Doubles:

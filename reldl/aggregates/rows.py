@@ -35,8 +35,7 @@ class Row(Part):
             values, name = index.columns.reader(self.table, measure)(rows), measure.label(self.table)
             if measure.kind == "date":
                 values, name = cutoffs / DAY - values, f"days since {name}"
-            where = (self.table, measure.column)
-            if (revealed := index.keep(where, lambda where=where: db.reveals(*where))) is not None:  # type: ignore[misc]
+            if (revealed := db.reveals(self.table, measure.column)) is not None:
                 values = np.where(revealed[rows] <= cutoffs, values, 0 if measure.is_flag else np.nan)
             yield output(name, values, measure)
 

@@ -95,10 +95,8 @@ def _autocomplete(db: Database, manifest: TaskManifest) -> tuple[Database, TaskM
             f"{entity} has no column {manifest.target_col!r}. {suggest(manifest.target_col, table.columns)}"
         )
     if not table.primary_key:
-        raw, columns = db.store.table(entity), {**table.columns, POSITION_KEY: Column(type=ColumnType.IDENTIFIER)}
-        db.store.connection.execute(f"ALTER TABLE {raw} ADD COLUMN IF NOT EXISTS {POSITION_KEY} BIGINT")
-        db.store.connection.execute(f"UPDATE {raw} SET {POSITION_KEY} = rowid")
-        db.store.types[entity][POSITION_KEY] = "BIGINT"
+        columns = {**table.columns, POSITION_KEY: Column(type=ColumnType.IDENTIFIER)}
+        db.store.number_rows(entity, POSITION_KEY)
         table = table.replace(primary_key=(POSITION_KEY,), columns=columns)
         db = db.with_schema(db.schema.with_table(entity, table))
     hidden = [*manifest.remove_columns, (entity, manifest.target_col)]

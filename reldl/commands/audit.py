@@ -20,6 +20,8 @@ def audit(
     exclude: options.Exclude = None,
     seed: options.Seed = 0,
     threads: options.Threads = None,
+    memory: options.Memory = None,
+    reuse: options.Reuse = False,
     as_json: options.Json = False,
     quiet: options.Quiet = False,
 ) -> None:
@@ -27,7 +29,9 @@ def audit(
     with running(as_json, quiet) as out:
         from reldl import api
 
-        db = api.connect(source, schema=schema, tables=tables, exclude=exclude, threads=threads)
+        db = api.connect(
+            source, schema=schema, tables=tables, exclude=exclude, threads=threads, memory=memory, reuse=reuse
+        )
         findings = api.audit(db, task, val_at=val_at, test_at=test_at, every=every, data_end=data_end, seed=seed)
         out.result({"findings": findings}, "\n\n".join(map(_text, findings)) or "No findings.")
 

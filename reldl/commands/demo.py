@@ -15,12 +15,14 @@ from reldl.files import write_table
 Folder = Annotated[Path, Argument(metavar="[DIR]", help="Where to put the shop, the model and the predictions.")]
 Events = Annotated[int | None, Option("--events", metavar="N", help="About how many orders, items and tickets.")]
 DataOnly = Annotated[bool, Option("--data-only", help="Write the shop and stop.")]
+Parquet = Annotated[bool, Option("--parquet", help="Write DIR/shop as Parquet files, which suits a large one.")]
 
 
 def demo(
     folder: Folder = Path("reldl-demo"),
     events: Events = None,
     data_only: DataOnly = False,
+    parquet: Parquet = False,
     seed: options.Seed = 0,
     device: options.Device = "auto",
     threads: options.Threads = None,
@@ -28,12 +30,13 @@ def demo(
     quiet: options.Quiet = False,
 ) -> None:
     """Make a synthetic shop, train a churn model on it, and show the result."""
+    from reldl.demo.parquet import write_shop_parquet
     from reldl.demo.shop import CHURN_QUERY, DEFAULT_EVENTS
     from reldl.demo.sqlite import write_shop
 
-    shop, saved, predictions = folder / "shop.db", folder / "churn.reldl", folder / "churn.csv"
+    shop, saved, predictions = folder / ("shop" if parquet else "shop.db"), folder / "churn.reldl", folder / "churn.csv"
     with running(as_json, quiet) as out:
-        write_shop(shop, DEFAULT_EVENTS if events is None else events, seed)
+        (write_shop_parquet if parquet else write_shop)(shop, DEFAULT_EVENTS if events is None else events, seed)
         made = f"Wrote {shop}, a synthetic shop."
         if data_only:
             out.result({"database": str(shop)}, made)

@@ -22,6 +22,8 @@ def evaluate(
     seed: options.ModelSeed = None,
     device: options.Device = "auto",
     threads: options.Threads = None,
+    memory: options.Memory = None,
+    reuse: options.Reuse = False,
     as_json: options.Json = False,
     quiet: options.Quiet = False,
 ) -> None:
@@ -29,7 +31,7 @@ def evaluate(
     from reldl.commands.saved_model import open_model
 
     with running(as_json, quiet) as out:
-        trained = open_model(model, schema, tables, exclude)
+        trained = open_model(model, schema, tables, exclude, memory, reuse)
         card = trained.evaluate(
             source, at or None, coverage=coverage, data_end=data_end, seed=seed, device=device, threads=threads
         )

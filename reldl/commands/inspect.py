@@ -20,6 +20,8 @@ def inspect(
     tables: options.Tables = None,
     exclude: options.Exclude = None,
     threads: options.Threads = None,
+    memory: options.Memory = None,
+    reuse: options.Reuse = False,
     as_json: options.Json = False,
     quiet: options.Quiet = False,
 ) -> None:
@@ -33,7 +35,7 @@ def inspect(
     with running(as_json, quiet) as out:
         if output and output.suffix.lower() not in (".yaml", ".yml"):
             raise SourceError(f"Cannot write {output}: the name must end in .yaml or .yml.")
-        db = connect(source, schema=schema, tables=tables, exclude=exclude, threads=threads)
+        db = connect(source, schema=schema, tables=tables, exclude=exclude, threads=threads, memory=memory, reuse=reuse)
         summary = summarize(db)
         closing = "To change any of this, write it out with -o schema.yaml, edit it, and pass it with --schema."
         if output:

@@ -26,6 +26,8 @@ def labels(
     exclude: options.Exclude = None,
     seed: options.Seed = 0,
     threads: options.Threads = None,
+    memory: options.Memory = None,
+    reuse: options.Reuse = False,
     as_json: options.Json = False,
     quiet: options.Quiet = False,
 ) -> None:
@@ -42,7 +44,10 @@ def labels(
     with running(as_json, quiet) as out:
         if output:
             check_output(output, source)
-        bound = bind_task(connect(source, schema=schema, tables=tables, exclude=exclude, threads=threads), task)
+        bound = bind_task(
+            connect(source, schema=schema, tables=tables, exclude=exclude, threads=threads, memory=memory, reuse=reuse),
+            task,
+        )
         found = find_labels(
             bound, at=at or None, val_at=val_at, test_at=test_at, every=every, data_end=data_end, seed=seed
         )

@@ -38,6 +38,8 @@ Seed = Annotated[int, Option("--seed", min=0, max=2**31 - 1, help="The same seed
 ModelSeed = Annotated[int | None, Option("--seed", min=0, max=2**31 - 1, help="Default: the model's own.")]
 Device = Annotated[str, Option("--device", metavar="auto|cpu|cuda", help="Where networks run.")]
 Threads = Annotated[int | None, Option("--threads", min=1, help="CPU threads. Default: all cores.")]
+Memory = Annotated[str | None, Option("--memory", metavar="SIZE", help="The most to use, such as 8GB.")]
+Reuse = Annotated[bool, Option("--reuse", help="Take a server's large tables from the cache, however stale.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print no notes or progress.")]
 

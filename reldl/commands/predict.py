@@ -1,6 +1,11 @@
 """`reldl predict`"""
 
 import json
+from collections import deque
+from collections.abc import Iterator
+from contextlib import nullcontext
+from itertools import chain
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -9,10 +14,12 @@ from reldl.commands import options
 from reldl.commands.output import grid
 from reldl.commands.together import running_together
 from reldl.errors import SourceError
-from reldl.files import write_table
+from reldl.files import writing_table
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from reldl.connectors.write import TableWriter
 
 At = Annotated[str | None, Option("--at", metavar="TIME", help="The cutoff, or `now`. Default: the end of the data.")]
 Entities = Annotated[list[str] | None, Option("--entity", metavar="ID", help="Predict for this one. Repeatable.")]
@@ -53,6 +60,8 @@ def predict(
     seed: options.ModelSeed = None,
     device: options.Device = "auto",
     threads: options.Threads = None,
+    memory: options.Memory = None,
+    reuse: options.Reuse = False,
     as_json: options.Json = False,
     quiet: options.Quiet = False,
 ) -> None:
@@ -70,42 +79,29 @@ def predict(
         )
 
         from reldl.commands.saved_model import open_model
+        from reldl.models.requests import Asked
 
-        trained = open_model(model, schema, tables, exclude)
-        frame = trained.predict(
-            source,
-            at,
-            entity or None,
-            coverage=coverage,
-            exclude_seen=exclude_seen,
-            items_where=items_where,
-            data_end=data_end,
-            max_staleness=max_staleness,
-            seed=seed,
-            device=device,
-            threads=threads,
-        )
+        trained = open_model(model, schema, tables, exclude, memory, reuse)
+        asked = Asked(at, entity or None, data_end, max_staleness, coverage, exclude_seen, items_where)
+        batches = trained._batches(source, asked, trained._resources(seed, device, threads))
         if not out:
+            deque(batches, maxlen=0)
             return
-        content: dict[str, Any] = {"rows": len(frame), "model_id": trained.id}
-        written = []
-        if output:
-            write_table(frame, output)
-            content["output"] = str(output)
-            written.append(str(output))
-        if writer:
-            keys = frame.attrs["keys"]
-            writer.write(
-                [frame],
-                trained.id,
-                keys,
-                within=list(frame.columns[: frame.columns.get_loc("cutoff")]) if entity else (),
-            )
-            content["table"] = writer.table
-            written.append(f"the table {writer.table} of {writer.target}")
-        if written:
-            out.result(content, f"Wrote {len(frame):,} predictions to {' and to '.join(written)}.")
+        content: dict[str, Any] = {"model_id": trained.id}
+        if output or writer:
+            content["rows"] = _write(batches, output, writer, trained.id, some_entities=bool(entity))
+            content |= ({"output": str(output)} if output else {}) | ({"table": writer.table} if writer else {})
+            places = [
+                *([str(output)] if output else []),
+                *([f"the table {writer.table} of {writer.target}"] if writer else []),
+            ]
+            out.result(content, f"Wrote {content['rows']:,} predictions to {' and to '.join(places)}.")
             return
+
+        import pandas as pd
+
+        frame = pd.concat(batches, ignore_index=True)
+        content["rows"] = len(frame)
         if as_json:
             content["predictions"] = json.loads(frame.to_json(orient="records", date_format="iso", double_precision=15))
         shown = frame if entity else frame.head(ROWS_SHOWN)
@@ -113,6 +109,28 @@ def predict(
             f"\n... and {len(frame) - len(shown):,} more. -o FILE writes them all." if len(shown) < len(frame) else ""
         )
         out.result(content, frame_text(shown) + more)
+
+
+def _write(
+    batches: Iterator["pd.DataFrame"],
+    file: Path | None,
+    table: "TableWriter | None",
+    model_id: str,
+    some_entities: bool,
+) -> int:
+    """Each batch goes out as soon as it is scored. A failure leaves both places as they were."""
+    first = next(batches)
+    with writing_table(file) if file else nullcontext(lambda _: None) as add:
+
+        def passing() -> Iterator["pd.DataFrame"]:
+            for frame in chain([first], batches):
+                add(frame)
+                yield frame
+
+        if table is None:
+            return sum(map(len, passing()))
+        within = list(first.columns[: first.columns.get_loc("cutoff")]) if some_entities else []
+        return table.write(passing(), model_id, first.attrs["keys"], within=within)
 
 
 def frame_text(frame: "pd.DataFrame") -> str:

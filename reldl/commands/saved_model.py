@@ -13,8 +13,16 @@ from reldl.schemas.file import read_schema
 from reldl.schemas.schema import Schema
 
 
-def open_model(path: Path, schema: Path | None, tables: str | None, exclude: Sequence[str] | None) -> Model:
+def open_model(
+    path: Path,
+    schema: Path | None,
+    tables: str | None,
+    exclude: Sequence[str] | None,
+    memory: str | None = None,
+    reuse: bool = False,
+) -> Model:
     model = load_model(path)
+    model._loading = (memory, reuse)
     needed = model.schema.tables
     if tables is not None:
         chosen = {name.strip().lower() for name in (tables, *tables.split(","))}

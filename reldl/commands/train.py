@@ -43,6 +43,8 @@ def train(
     seed: options.Seed = 0,
     device: options.Device = "auto",
     threads: options.Threads = None,
+    memory: options.Memory = None,
+    reuse: options.Reuse = False,
     as_json: options.Json = False,
     quiet: options.Quiet = False,
 ) -> None:
@@ -61,7 +63,9 @@ def train(
             check_destination(output)
         until_saved.enter_context(keeping(_checkpoint_file(checkpoint, output), resume, budget))
         read_config(config)  # so that a typo fails before the source is read
-        db = api.connect(source, schema=schema, tables=tables, exclude=exclude, threads=threads)
+        db = api.connect(
+            source, schema=schema, tables=tables, exclude=exclude, threads=threads, memory=memory, reuse=reuse
+        )
         trained = api.fit(
             db,
             task,

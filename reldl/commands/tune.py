@@ -36,6 +36,8 @@ def tune(
     seed: options.Seed = 0,
     device: options.Device = "auto",
     threads: options.Threads = None,
+    memory: options.Memory = None,
+    reuse: options.Reuse = False,
     as_json: options.Json = False,
     quiet: options.Quiet = False,
 ) -> None:
@@ -56,8 +58,13 @@ def tune(
         if output and (output.suffix.lower() not in (".yaml", ".yml") or output.is_dir()):
             raise ModelError(f"Cannot write {output}: the config is a file whose name ends in .yaml or .yml.")
         start, resources = read_config(config), Resources(seed, device, threads, deadline)
-        bound = bind_task(connect(source, schema=schema, tables=tables, exclude=exclude, threads=threads), task)
-        splits = make_splits(bound, val_at=val_at, test_at=test_at, every=every, data_end=data_end, seed=seed)
+        bound = bind_task(
+            connect(source, schema=schema, tables=tables, exclude=exclude, threads=threads, memory=memory, reuse=reuse),
+            task,
+        )
+        splits = make_splits(
+            bound, val_at=val_at, test_at=test_at, every=every, data_end=data_end, seed=seed, sample=True
+        )
         tuned = tune_network(bound, splits, model, start, resources, statistic)
         text = _report_text(tuned.report)
         if output:

@@ -19,7 +19,9 @@ def open_duckdb(path: Path) -> Iterator[Source]:
     try:
         with _attached(path.resolve()) as connection:
             connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false; BEGIN TRANSACTION READ ONLY")
-            yield DuckDB(connection)
+            source = DuckDB(connection)
+            source.path = path.resolve()
+            yield source
     except duckdb.Error as error:
         raise SourceError(f"Cannot read the DuckDB file {path}: {error}") from error
 

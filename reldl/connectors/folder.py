@@ -37,6 +37,9 @@ class Files(Source):
     def describe(self, table: str) -> Listing:
         return self._readers[table].describe()
 
+    def files(self, table: str) -> list[Path]:
+        return [self._readers[table].path]
+
     def read(self, table: str, columns: Sequence[str]) -> Rows:
         return self._readers[table].read(columns)
 

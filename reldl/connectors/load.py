@@ -1,9 +1,13 @@
 """Streams the chosen tables from a source into a store."""
 
+import time
 from collections.abc import Generator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 
 from reldl.connectors.batches import batches
+from reldl.connectors.reuse import Reuse
 from reldl.connectors.selection import Selection
 from reldl.connectors.source import BINARY, Source
 from reldl.connectors.usable import usable
@@ -13,10 +17,22 @@ from reldl.notes import note
 from reldl.schemas.schema import Schema, Table
 
 
-def load(source: Source, selection: Selection, given: Schema | None, threads: int | None) -> Store:
+@dataclass(frozen=True)
+class Loading:
+    """How to load. Make it before the source is opened."""
+
+    threads: int | None = None
+    memory: int | None = None
+    reuse: bool = False
+    started: float = field(default_factory=time.time)
+
+    def __post_init__(self) -> None:
+        if self.threads is not None and self.threads < 1:
+            raise SourceError(f"threads must be at least 1, not {self.threads}.")
+
+
+def load(source: Source, selection: Selection, given: Schema | None, loading: Loading) -> Store:
     """Fill a store, and take the columns that prove unusable out of the selection."""
-    if threads is not None and threads < 1:
-        raise SourceError(f"threads must be at least 1, not {threads}.")
     stated = {name: given.tables.get(name, Table()) if given else Table() for name in selection.columns}
     keys = _key_columns(selection, stated)
     for name, columns in list(selection.columns.items()):
@@ -25,21 +41,27 @@ def load(source: Source, selection: Selection, given: Schema | None, threads: in
         _skip(selection, name, skipped, stated[name])
     source.reserve(selection.columns)
 
-    store = Store(threads)
+    store = Store(loading.threads, loading.memory)
+    reuse = Reuse(source, store, loading.reuse, loading.started)
     for name, columns in list(selection.columns.items()):
-        rows = source.read(name, columns)
-        try:
-            pieces = (usable(batch, keys[name]) for batch in batches(rows))
-            first, skipped = next(pieces)
-            _skip(selection, name, skipped, stated[name])
-            if first.num_columns:
-                store.add(name, chain([first], (data for data, _ in pieces)))
-        finally:
-            if isinstance(rows, Generator):
-                rows.close()  # A cursor left half read would block its connection.
+        read = partial(_read, source, store, name, columns, keys[name])
+        _skip(selection, name, reuse.load(name, columns, keys[name], read), stated[name])
     if not store.types:
         raise SourceError("The source has no column that reldl can use.")
     return store
+
+
+def _read(source: Source, store: Store, name: str, columns: list[str], keys: set[str]) -> dict[str, str]:
+    rows = source.read(name, columns)
+    try:
+        pieces = (usable(batch, keys) for batch in batches(rows))
+        first, skipped = next(pieces)
+        if first.num_columns:
+            store.add(name, chain([first], (data for data, _ in pieces)))
+        return skipped
+    finally:
+        if isinstance(rows, Generator):
+            rows.close()  # A cursor left half read would block its connection.
 
 
 def _key_columns(selection: Selection, stated: Mapping[str, Table]) -> dict[str, set[str]]:

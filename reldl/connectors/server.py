@@ -87,7 +87,9 @@ def open_engine(engine: sa.Engine) -> Iterator[Source]:
             if isinstance(driver := connection.connection.driver_connection, sqlite3.Connection):
                 yield SQLite(driver)
             else:
-                yield _CONNECTORS.get(engine.dialect.name, Server)(connection)
+                source = _CONNECTORS.get(engine.dialect.name, Server)(connection)
+                source.address = without_secrets(engine.url.render_as_string(), engine.url)
+                yield source
     except (sa.exc.SQLAlchemyError, sqlite3.Error, engine.dialect.loaded_dbapi.Error) as error:
         raise _failure(engine.url, error) from None
 

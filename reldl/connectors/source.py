@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import pyarrow as pa
 
@@ -33,6 +34,14 @@ class Source(ABC):
     tables: Sequence[str] = ()
     views: Sequence[str] = ()
     """Read only when asked for by name: a view often sums up the whole history, the future included."""
+    address: str | None = None
+    """A server's, without any password."""
+    path: Path | None = None
+    """A database file's."""
+
+    def files(self, table: str) -> list[Path]:
+        """The files or folders whose bytes decide a table's rows, if that is known."""
+        return [Path(f"{self.path}{log}") for log in ("", "-wal", "-journal", ".wal")] if self.path else []
 
     @abstractmethod
     def describe(self, table: str) -> Listing: ...

@@ -30,7 +30,9 @@ _TRUTHS = {"1": 1, "t": 1, "true": 1, "0": 0, "f": 0, "false": 0}
 def open_sqlite(path: Path) -> Iterator[Source]:
     try:
         with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as connection:
-            yield SQLite(connection)
+            source = SQLite(connection)
+            source.path = path.resolve()
+            yield source
     except sqlite3.Error as error:
         raise SourceError(f"Cannot read the SQLite file {path}: {error}.") from error
 

@@ -34,9 +34,10 @@ class Origin:
 class _StoreWithImplied(Store):
     """Shares another store's connection and tables, and has implied ones that the other never sees."""
 
-    def __init__(self, store: Store, name: str, origin: Origin) -> None:
+    def __init__(self, store: Store, name: str, origin: Origin, digest: str) -> None:
         vars(self).update(vars(store))
         self.origins: dict[str, Origin] = {**getattr(store, "origins", {}), name: origin}
+        self.digests = {**store.digests, name: digest}
         self.types = {**store.types, name: {row[0]: row[1] for row in store.rows(f"DESCRIBE {origin.sql_name}")}}
 
     def table(self, name: str) -> str:
@@ -80,7 +81,7 @@ def imply(db: Database, table: str, columns: tuple[str, ...]) -> tuple[Database,
     origin = Origin(table, columns, _create(db, table, columns, time), replaced)
     tables = {child: schema.tables[child].replace(foreign_keys=keys) for child, keys in linked.items()}
     extended = schema.replace(tables={**schema.tables, **tables, name: implied})
-    return db.extended(_StoreWithImplied(db.store, name, origin), extended), name
+    return db.extended(_StoreWithImplied(db.store, name, origin, db.digest(table)), extended), name
 
 
 def why_not_implied(schema: Schema, table: str, columns: tuple[str, ...]) -> str | None:
@@ -137,7 +138,7 @@ def _create(db: Database, table: str, columns: tuple[str, ...], time: str) -> st
         for c in columns
     ]
     target = f"{db.store.new_namespace()}.implied"
-    db.store.connection.execute(
+    db.store.run(
         f"""CREATE TABLE {target} AS SELECT {", ".join(keys)}{first} FROM {db.table(table)} AS t
         WHERE {" AND ".join(present)} GROUP BY {quote_all(columns)}"""
     )

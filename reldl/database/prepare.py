@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 GIVEN = "_reldl_given_"
 """Prefix of a primary key column's copy as the source had it, kept where typing changes it."""
+_OWN_ROWID = "_reldl_rowid"
+"""Stands in for a column of the user's that would hide DuckDB's `rowid`."""
 
 
 def prepare(db: "Database", name: str, target: str) -> None:
@@ -42,16 +44,25 @@ def prepare(db: "Database", name: str, target: str) -> None:
     elif key := table.time_parent:
         time = f"p.{rules.TIME}"
         source += f" JOIN {db.table(key.table)} AS p ON {db.join(name, key, 't', 'p')}"
-    db.store.connection.execute(
-        f"""CREATE OR REPLACE TABLE {target} AS
-        SELECT row_number() OVER (ORDER BY {", ".join([time, *_tie_break(db, name)])}) - 1 AS {rules.ROW},
-               {time} AS {rules.TIME}, t.*
-        FROM {source} WHERE {time} IS NOT NULL ORDER BY 1"""
+    renamed = "".join(f" RENAME ({quote(column)} AS {_OWN_ROWID})" for column in _named_rowid(db, name))
+    db.store.run(
+        f"""CREATE OR REPLACE TABLE {target} AS SELECT {time} AS {rules.TIME}, t.*{renamed}
+        FROM {source} WHERE {time} IS NOT NULL ORDER BY {", ".join([time, *_tie_break(db, name)])}"""
     )
     (lost,) = db.store.row(f"SELECT (SELECT count(*) FROM {db.store.table(name)}) - count(*) FROM {target}")
     if lost:
         cause = table.own_time or f"its {'+'.join(table.time_from)} leads to no dated row, so its time"
         note(f"Left out {lost:,} row(s) of {name}: {cause} is null.")
+
+
+def numbered(db: "Database", name: str, prepared: str) -> str:
+    """A prepared table with its rows' numbers. They are DuckDB's own, which saves sorting a second time."""
+    renamed = "".join(f" RENAME ({_OWN_ROWID} AS {quote(column)})" for column in _named_rowid(db, name))
+    return f"SELECT rowid AS {rules.ROW}, *{renamed} FROM {prepared}"
+
+
+def _named_rowid(db: "Database", name: str) -> list[str]:
+    return [column for column in db.schema.tables[name].columns if column.lower() == "rowid"]
 
 
 def _tie_break(db: "Database", name: str) -> list[str]:

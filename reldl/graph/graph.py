@@ -2,13 +2,14 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
 
 import numpy as np
 
 from reldl.database import rules
 from reldl.database.clock import Times
 from reldl.database.database import Database, Rows
+from reldl.database.mapped import narrowed
 from reldl.graph import kernels
 from reldl.notes import note
 from reldl.schemas.schema import ColumnType, ForeignKey
@@ -38,7 +39,10 @@ class Step:
 
 @dataclass(frozen=True)
 class Link:
-    """One foreign key as flat arrays. Parent p's children are `children[starts[p]:starts[p + 1]]`."""
+    """One foreign key as flat arrays. Parent p's children are `children[starts[p]:starts[p + 1]]`.
+
+    In a large table, row numbers have 32 bits: widen them before multiplying.
+    """
 
     parents: Rows
     """For each child row, its parent, or -1."""
@@ -120,11 +124,28 @@ class TemporalGraph:
         return np.empty(0, dtype=np.int64) if until is None else until
 
     def _build_link(self, table: str, key: ForeignKey) -> Link:
-        parents, since = self.db.parents(table, key), self.db.times(table)
-        for column in key.columns:
-            if (revealed := self.db.reveals(table, column)) is not None:
-                since = np.maximum(since, revealed)
-        if (parents < 0).any() and (orphans := self.db.orphans(table, key)):
-            note(f"{orphans:,} row(s) of {table} have a {key.name} that is not in {key.table}. They stay, unlinked.")
-        starts, children = kernels.group(parents, np.argsort(since, kind="stable"), self.db.size(key.table))
-        return Link(parents, since, starts, children, since[children])
+        db, own = self.db, self.db.times(table)
+        revealed = [times for column in key.columns if (times := db.reveals(table, column)) is not None]
+
+        def build() -> list[Rows]:
+            parents, since = db.parents(table, key), reduce(np.maximum, revealed, own)
+            if (parents < 0).any() and (orphans := db.orphans(table, key)):
+                note(
+                    f"{orphans:,} row(s) of {table} have a {key.name} that is not in {key.table}. They stay, unlinked."
+                )
+            parents = narrowed(parents) if db.is_large(table) else parents
+            return [parents, *arranged(parents, since, db.size(key.table)), *[since] * bool(revealed)]
+
+        parents, starts, children, times, *since = db.arrays([table, key.table], ("index", key), build)
+        return Link(parents, since[0] if since else own, starts, children, times)
+
+
+def arranged(parents: Rows, times: Times, parent_count: int) -> tuple[Rows, Rows, Times]:
+    """Rows by parent, then by time: each parent's start, the rows, and their times. Rows are as narrow as parents."""
+    in_order = bool((times[1:] >= times[:-1]).all())
+    order = np.empty(0, dtype=np.int64) if in_order else np.argsort(times, kind="stable")
+    count = int((parents >= 0).sum())
+    starts, ordered = np.zeros(parent_count + 2, dtype=np.int64), np.empty(count, dtype=np.int64)
+    rows = np.empty(count, dtype=parents.dtype if len(parents) < 2**31 else np.int64)
+    kernels.arrange(parents, times, order, starts, rows, ordered)
+    return starts[:-1], rows, ordered

@@ -15,21 +15,26 @@ def kernel(function: F) -> F:
     return cast(F, numba.njit(nogil=True, cache=True)(function))
 
 
-@kernel
 def group(parents: Ints, order: Ints, parent_count: int) -> tuple[Ints, Ints]:
-    """Counting sort of the rows in `order` by parent. Returns each parent's start, and the rows."""
-    starts = np.zeros(parent_count + 2, np.int64)
+    """The rows in `order`, by parent. Returns each parent's start, and the rows."""
+    starts, rows = np.zeros(parent_count + 2, np.int64), np.empty(np.count_nonzero(parents >= 0), np.int64)
+    arrange(parents, parents, order, starts, rows, np.empty_like(rows))
+    return starts[:-1], rows
+
+
+@kernel
+def arrange(parents: Ints, times: Ints, order: Ints, starts: Ints, rows: Ints, ordered: Ints) -> None:
+    """Counting sort by parent into given arrays, with each row's time. An empty `order` stands for the rows' own."""
     for parent in parents:
         if parent >= 0:
             starts[parent + 2] += 1
     for i in range(2, len(starts)):
         starts[i] += starts[i - 1]
-    children = np.empty(starts[-1], np.int64)
-    for row in order:
+    for i in range(len(parents)):
+        row = order[i] if len(order) else i
         if parents[row] >= 0:
-            children[starts[parents[row] + 1]] = row
-            starts[parents[row] + 1] += 1
-    return starts[:-1], children
+            place = starts[parents[row] + 1]
+            rows[place], ordered[place], starts[parents[row] + 1] = row, times[row], place + 1
 
 
 @kernel

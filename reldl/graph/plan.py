@@ -46,7 +46,7 @@ def find_paths(graph: TemporalGraph, table: str, depth: int, until: int) -> list
     while queue and len(paths) < MAX_PATHS:
         path = queue.popleft()
         steps = [step for step in graph.steps(path[-1].end if path else table) if _may_follow(path, step, depth)]
-        sizes = {step: int((graph.link(step).times <= until).sum()) for step in steps}
+        sizes = {step: int(np.count_nonzero(graph.link(step).times <= until)) for step in steps}
         for step in sorted((step for step in steps if sizes[step]), key=lambda step: -sizes[step]):
             if is_sideways((*path, step)):
                 if step in taken_sideways or _is_one_event(graph, path[-1], until):
@@ -74,9 +74,11 @@ def _may_follow(path: Path, step: Step, depth: int) -> bool:
 def _is_one_event(graph: TemporalGraph, up: Step, until: int) -> bool:
     """Whether children happen with their parent, as an order's lines do. Such a parent has no history."""
     link = graph.link(up)
-    known = (link.parents >= 0) & (link.since <= until)
+    begun = int(np.searchsorted(graph.db.times(up.child), until, side="right"))
+    known = np.arange(0, begun, begun // 100_000 + 1)
+    known = known[(link.parents[known] >= 0) & (link.since[known] <= until)]
     lags = link.since[known] - graph.db.times(up.parent)[link.parents[known]]
-    return graph.db.schema.tables[up.parent].dated and bool(np.median(np.abs(lags)) <= 2 * DAY)
+    return graph.db.schema.tables[up.parent].dated and bool(len(lags) and np.median(np.abs(lags)) <= 2 * DAY)
 
 
 def _branches(start: Path, paths: list[Path], fanout: int) -> tuple[Branch, ...]:

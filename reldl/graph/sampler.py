@@ -85,7 +85,7 @@ class Sampler:
     def _up(self, step: Step, rows: Rows, cutoffs: Times) -> tuple[Rows, Rows]:
         link = self.graph.link(step)
         known = np.flatnonzero((link.parents[rows] >= 0) & (link.since[rows] <= cutoffs))
-        parents = link.parents[rows[known]]
+        parents = link.parents[rows[known]].astype(np.int64, copy=False)
         visible = self.graph.db.times(step.parent)[parents] <= cutoffs[known]
         if len(until := self.graph.expiries(step.parent)):
             visible &= until[parents] > cutoffs[known]

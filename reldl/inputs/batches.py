@@ -14,7 +14,7 @@ from reldl.graph.graph import TemporalGraph
 from reldl.graph.sampler import Branch, Level, Sampler, Strategy
 from reldl.inputs.ages import AGE_WIDTH, RANK_WIDTH, encode_ages, encode_ranks
 from reldl.inputs.columns import Floats
-from reldl.inputs.rows import EncodedTable, RowInputs, TableEncoder
+from reldl.inputs.rows import RowInputs, TableEncoder, encoded_table
 from reldl.notes import note
 
 
@@ -78,7 +78,7 @@ class Batch:
 class Batcher:
     def __init__(self, graph: TemporalGraph, layout: Layout) -> None:
         self._sampler, self._layout, db = Sampler(graph, layout.sampling, layout.lookback), layout, graph.db
-        self._tables = {name: EncodedTable(db, name, encoder) for name, encoder in layout.tables.items()}
+        self._tables = {name: encoded_table(db, name, encoder) for name, encoder in layout.tables.items()}
 
     def __call__(self, rows: Rows, cutoffs: Times) -> Batch:
         return self._encode(self._sampler.sample(self._layout.entity, rows, cutoffs, self._layout.plan))

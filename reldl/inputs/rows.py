@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,7 +33,7 @@ class TableEncoder(BaseModel):
         for name in graph.columns(table):
             revealed = db.reveals(table, name)
             seen = np.ma.array(rows, mask=False if revealed is None else revealed[rows] > until)
-            values = column_values(db, table, name).take(seen)
+            values = column_values(db, table, name, seen)
             if encoder := fit_encoder(db.schema.tables[table].columns[name].type, values, until, text_model):
                 columns[name] = encoder
         return cls(columns=columns)
@@ -58,15 +59,17 @@ class RowInputs:
 
 
 class EncodedTable:
-    def __init__(self, db: Database, table: str, encoder: TableEncoder) -> None:
-        self._times = db.times(table)
+    def __init__(self, db: Database, table: str, encoder: TableEncoder, only: Rows | None = None) -> None:
+        """With `only`, it holds just those rows, numbered from 0."""
+        some = slice(None) if only is None else only
+        self._times = db.times(table)[some]
         self._dates: list[tuple[DateEncoder, NDArray[np.float64], Times | None]] = []
         dense: dict[str | None, list[Floats]] = defaultdict(list)
         bags: dict[str | None, list[sparse.csr_array]] = defaultdict(list)
         reveals: dict[str | None, Times | None] = {}
         for name, column in encoder.columns.items():
-            gate, values = rules.gate(db.schema, table, name), column_values(db, table, name)
-            reveals[gate] = db.reveals(table, name)
+            gate, values = rules.gate(db.schema, table, name), column_values(db, table, name, only)
+            reveals[gate] = None if (revealed := db.reveals(table, name)) is None else revealed[some]
             if isinstance(column, BagEncoder):
                 bags[gate].append(column.bag(values))
             else:
@@ -100,3 +103,19 @@ class EncodedTable:
             for bag, revealed in self._bags
         ]
         return sparse.hstack(parts, format="csr"), np.arange(len(rows))
+
+
+class LargeTable:
+    """Encodes the rows that are asked for, from the mapped columns, so that the cost follows the examples."""
+
+    def __init__(self, db: Database, table: str, encoder: TableEncoder) -> None:
+        self._encode = partial(EncodedTable, db, table, encoder)
+        self._encode(np.empty(0, dtype=np.int64))  # maps the columns now, so that threads need no query later
+
+    def at(self, rows: Rows, cutoffs: Times) -> RowInputs:
+        distinct, places = np.unique(rows, return_inverse=True)
+        return self._encode(distinct).at(places, cutoffs)
+
+
+def encoded_table(db: Database, table: str, encoder: TableEncoder) -> EncodedTable | LargeTable:
+    return (LargeTable if db.is_large(table) else EncodedTable)(db, table, encoder)

@@ -1,15 +1,14 @@
 """Embeddings kept on disk, found by their content. The file holds digests and vectors, never a text."""
 
 import hashlib
-import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from reldl import cache
 from reldl.notes import note
 
 FILE = "embeddings-v1.sqlite"
@@ -21,8 +20,7 @@ class TextCache:
 
     def __init__(self, model: str) -> None:
         self._model = hashlib.sha256(model.encode()).digest()
-        home = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "reldl")
-        self._path = Path(os.environ.get("RELDL_CACHE") or home).expanduser() / "texts" / FILE
+        self._path = cache.home() / "texts" / FILE
 
     def get(self, texts: Sequence[str]) -> dict[str, Vector]:
         found = {}

@@ -1,6 +1,6 @@
 """A trained model, as users hold it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from reldl.models.recommenders import serving
 from reldl.models.recommenders.base import Recommender, interactions_of, list_length
 from reldl.models.records import Records
 from reldl.models.registry import learner_class
+from reldl.models.requests import Asked
 from reldl.models.review import review
 from reldl.notes import collecting, note
 from reldl.ranking.lists import Wanted
@@ -30,6 +31,9 @@ from reldl.tasks.bind import bind_task
 from reldl.tasks.cutoffs import show
 from reldl.tasks.table import example_frame
 from reldl.tasks.task import Examples, Kind
+
+BATCH = 65_536
+"""Entities are scored this many at a time."""
 
 
 class Model:
@@ -43,6 +47,8 @@ class Model:
         self._records = records or Records()
         self._schema = read_schema(description.database)
         self._last: tuple[Database, Problem] | None = None
+        self._loading: tuple[str | None, bool] = (None, False)
+        """A command's --memory and --reuse. In Python, `connect` takes them."""
 
     def __repr__(self) -> str:
         return f"<Model {self._description.model}: {self._description.results['task']}>"
@@ -92,38 +98,47 @@ class Model:
             max_staleness: Fail if the data ends longer ago than this, such as "2 days".
             seed: For a model that draws random numbers as it predicts. By default, the seed that it was trained with.
         """
-        resources, target = self._resources(seed, device, threads), self._description.target
-        if target.kind is not Kind.RANKING and (exclude_seen or items_where is not None):
-            raise ModelError(f"--exclude-seen and --items-where are for rankings, and this task is {target.kind}.")
-        if coverage is not None:
-            self._records.calibration_for(coverage, target.kind)
+        asked = Asked(at, entities, data_end, max_staleness, coverage, exclude_seen, items_where)
         with collecting():
-            problem = self._bind(source, threads)
-            task = problem.task
-            time = stages.agreed_time(self.id, task, requests.prediction_time(task, at, data_end, max_staleness))
-            examples = task.to_predict(time) if entities is None else requests.chosen_entities(task, entities, time)
-            if not len(examples):
-                cause = "passes the task's WHERE" if task.horizon else "lacks the value and passes the task's WHERE"
-                note(f"There is nothing to predict: no row of {task.entity} {cause} at {show(task, time)}.")
-            elif task.horizon and time < self._description.labels_until:
-                note(f"The model has learned from later labels, up to {show(task, self._description.labels_until)}.")
-            if isinstance(self._learner, Recommender):
-                allowed = serving.allowed_items(problem, source, items_where, time)
-                wanted = Wanted(list_length(problem), exclude_seen, allowed)
-                frame = serving.ranking_frame(
-                    stages.ranking_in_shares(self._learner), problem, examples, wanted, resources
-                )
-            else:
-                frame = self._frame(self._learner, problem, examples, coverage, resources)
+            frames = list(self._batches(source, asked, self._resources(seed, device, threads)))
+        return frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
+
+    def _batches(self, source: SourceLike, asked: Asked, resources: Resources) -> Iterator[pd.DataFrame]:
+        """The rows of `predict`, for a bounded number of entities at a time. There is at least one batch."""
+        target = self._description.target
+        if target.kind is not Kind.RANKING and (asked.exclude_seen or asked.items_where is not None):
+            raise ModelError(f"--exclude-seen and --items-where are for rankings, and this task is {target.kind}.")
+        if asked.coverage is not None:
+            self._records.calibration_for(asked.coverage, target.kind)
+        problem = self._bind(source, resources.threads)
+        task = problem.task
+        time = requests.prediction_time(task, asked.at, asked.data_end, asked.max_staleness)
+        time = stages.agreed_time(self.id, task, time)
+        examples = (
+            task.to_predict(time) if asked.entities is None else requests.chosen_entities(task, asked.entities, time)
+        )
+        if not len(examples):
+            cause = "passes the task's WHERE" if task.horizon else "lacks the value and passes the task's WHERE"
+            note(f"There is nothing to predict: no row of {task.entity} {cause} at {show(task, time)}.")
+        elif task.horizon and time < self._description.labels_until:
+            note(f"The model has learned from later labels, up to {show(task, self._description.labels_until)}.")
+        if target.kind is Kind.REGRESSION:
+            note(f"Each prediction is a {target.meaning}.")
+        allowed = serving.allowed_items(problem, source, asked.items_where, time)
+
         # Which of the source's columns each key column holds, so that a table of predictions can take its type.
         table = origin.table if (origin := origins(task.db).get(task.entity)) else task.entity
         key = task.db.schema.tables[task.entity].primary_key
-        entity_keys = {name: (table, column) for name, column in zip(frame.columns, key, strict=False)}
-        frame.attrs["keys"] = entity_keys | frame.attrs.get("keys", {})
-        frame.attrs["prediction"] = target.meaning
-        if target.kind is Kind.REGRESSION:
-            note(f"Each prediction is a {target.meaning}.")
-        return frame
+        for start in range(0, max(len(examples), 1), BATCH):
+            some = examples[start : start + BATCH]
+            if isinstance(self._learner, Recommender):
+                wanted = Wanted(list_length(problem), asked.exclude_seen, allowed)
+                frame = serving.ranking_frame(stages.ranking_in_shares(self._learner), problem, some, wanted, resources)
+            else:
+                frame = self._frame(self._learner, problem, some, asked.coverage, resources)
+            entity_keys = {name: (table, column) for name, column in zip(frame.columns, key, strict=False)}
+            frame.attrs.update(keys=entity_keys | frame.attrs.get("keys", {}), prediction=target.meaning)
+            yield frame
 
     def evaluate(
         self,
@@ -147,7 +162,7 @@ class Model:
         if coverage is not None:
             self._records.calibration_for(coverage, described.target.kind)
         with collecting():
-            problem = self._bind(source, threads)
+            problem = self._bind(source, resources.threads)
             task = problem.task
             examples = requests.examples_to_evaluate(
                 task, at, data_end, described.labels_until, described.every, described.seed
@@ -227,7 +242,7 @@ class Model:
         """A `Database` never changes, so the graph of the last one is kept for the next call."""
         if self._last and self._last[0] is source:
             return self._last[1]
-        task = bind_task(connect_for_model(source, self._schema, threads), self._description.task)
+        task = bind_task(connect_for_model(source, self._schema, threads, *self._loading), self._description.task)
         problem = Problem.of(task, self._description.target)
         left_out, tables = self._description.results.get("left_out", ()), self._schema.tables
         problem.graph.hidden |= {(t, c) for t in tables for c in tables[t].columns if f"{t}.{c}" in left_out}

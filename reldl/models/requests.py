@@ -1,6 +1,7 @@
 """Turns what a user asks of a model (a time, some entities) into examples."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,19 @@ from reldl.tasks.task import Examples, Kind, Task
 
 BASELINE_WINDOWS = 12
 """How many earlier labels the entity baselines look at when a saved model is evaluated."""
+
+
+@dataclass(frozen=True)
+class Asked:
+    """The arguments of `Model.predict` that say what to predict."""
+
+    at: TimeLike | None = None
+    entities: Any = None
+    data_end: TimeLike | None = None
+    max_staleness: str | int | None = None
+    coverage: float | None = None
+    exclude_seen: bool = False
+    items_where: str | None = None
 
 
 def prediction_time(task: Task, at: TimeLike | None, data_end: TimeLike | None, max_staleness: str | int | None) -> int:
@@ -68,7 +82,7 @@ def chosen_entities(task: Task, entities: Any, at: int) -> Examples:
     cutoffs = np.full(len(rows), at, dtype=np.int64)
     if task.horizon is None and not is_random(task):
         cutoffs = db.times(task.entity)[rows]
-    if task.horizon and (outside := int((~np.isin(rows, task.to_predict(at).rows)).sum())):
+    if task.horizon and (outside := len(rows) - int(np.isin(task.to_predict(at).rows, rows).sum())):
         note(f"{outside:,} of these entities fail the task's WHERE, so the model was trained on none like them.")
     return Examples.unlabelled(rows, cutoffs)
 

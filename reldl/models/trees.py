@@ -27,6 +27,8 @@ from reldl.training import ranks
 MAX_TREES = 1200
 """In one set. A task with many classes has a tree a class in each round, and up to eight times as many."""
 CHECK_EVERY = 20
+LEAST_GAIN = 0.01
+"""Times the learning rate: the share of the loss that more trees must save, to be worth their time in prediction."""
 SHARP_FEATURES = 40
 MAX_HELD_OUT = 30_000
 
@@ -50,7 +52,7 @@ class Trees(Learner):
         folds = backtests(problem.task, train, val.sample(MAX_HELD_OUT))
         labels, width = target.encode(Examples.join([held for _, held in folds]).labels), len(features.names)
 
-        rate, leaves = (0.05, 15) if len(train) < 100_000 else (0.08, 31)
+        rate, leaves = (0.05, 15) if len(train) < 100_000 else (0.15, 31)
         smooth = Recipe(
             columns=list(range(width)), columns_a_tree=40, leaves=leaves, extra_trees=True, learning_rate=rate
         )
@@ -141,7 +143,7 @@ def _choose_rounds(
                 ]
             )
             loss = blend.losses(target, labels, predictions := predictions_from(target, raw)).mean()
-            if loss < best_loss * (1 - 2e-4):
+            if loss < best_loss * (1 - LEAST_GAIN * recipe.learning_rate):
                 best, best_loss, best_rounds, kept = predictions, loss, rounds, models[0].booster.current_iteration()
             update(rounds, f"best validation loss {best_loss:.4g}")
             if late:

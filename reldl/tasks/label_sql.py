@@ -45,9 +45,8 @@ def tables_read(db: Database, sql: str) -> list[str]:
 
 def run(db: Database, sql: str, cutoffs: Times) -> pa.Table:
     """Run it in a database of its own, with no access to files. All times there are on the schema's wall clock."""
-    (threads,) = db.store.row("SELECT current_setting('threads')")
     zone = db.schema.timezone
-    with duckdb.connect(config={**_SANDBOX, "threads": threads}) as sandbox:
+    with duckdb.connect(config={**_SANDBOX, "threads": db.store.threads}) as sandbox:
         sandbox.execute("SET enable_progress_bar = false")
         sandbox.execute("SET TimeZone = ?", [zone])
         for name in tables_read(db, sql):

@@ -15,6 +15,7 @@ from reldl.notes import note
 from reldl.tasks.cutoffs import complete_cutoffs, data_span, note_gaps, parse_times, show, window_ends
 from reldl.tasks.task import MAX_EXAMPLES, Examples, Kind, Splits, Task
 
+SAMPLED_EXAMPLES = 1_000_000
 ENOUGH_EXAMPLES = 200
 ENOUGH_OF_A_CLASS = 20
 FREQUENT = 0.05
@@ -29,8 +30,12 @@ def make_splits(
     every: str | int | None = None,
     data_end: TimeLike | None = None,
     seed: int = 0,
+    sample: bool = False,
 ) -> Splits:
-    """Split by time. Only a bare column of an undated table, which has none, is split at random."""
+    """Split by time. Only a bare column of an undated table, which has none, is split at random.
+
+    With `sample`, a large forecast keeps only as many entities as training can use.
+    """
     val, test = (None if at is None else clock.parse_time(at, task.db.schema.timezone) for at in (val_at, test_at))
     if val is not None and test is not None and val >= test:
         raise TaskError(f"--val-at ({show(task, val)}) must be before --test-at ({show(task, test)}).")
@@ -39,7 +44,8 @@ def make_splits(
         if every is not None:
             raise TaskError("A bare column has one example a row, and no cutoffs to space out. Leave out --every.")
         return _split_column(task, span, val, test, seed)
-    examples = _labelled(task, _cutoffs(task, span, every, val, test))
+    cutoffs = _cutoffs(task, span, every, val, test)
+    examples = task.sampled(cutoffs, SAMPLED_EXAMPLES) if sample else _labelled(task, cutoffs)
     note_gaps(task, span)
     return _split_by_time(task, examples, span, val, test)
 

@@ -95,6 +95,10 @@ class Task(ABC):
     def to_predict(self, at: int) -> Examples:
         """The entities that a prediction at one time covers. It reads nothing after that time."""
 
+    def sampled(self, cutoffs: Times, most: int) -> Examples:
+        """`labelled`, but for a sample of the entities if there would be far more examples than `most`."""
+        return self.labelled(cutoffs)
+
     def own_cutoffs(self) -> Times | None:
         """The only cutoffs that have labels, ascending, or None where any time can be labelled."""
         return None

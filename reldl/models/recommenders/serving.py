@@ -60,8 +60,8 @@ def ranking_frame(
     """A row for each place on each list. `attrs["keys"]` has the item's column."""
     task, table = problem.task, interactions_of(problem).items
     ranked = model.recommend(problem, examples, replace(wanted, k=min(wanted.k, task.db.size(table) or 1)), resources)
-    if short := int(((ranked.items >= 0).sum(axis=1) < wanted.k).sum()):
-        note(f"{short:,} list(s) are shorter than {wanted.k:,}, as there are no more items to rank.")
+    if ((ranked.items >= 0).sum(axis=1) < wanted.k).any():
+        note(f"Some lists are shorter than {wanted.k:,}, as there are no more items to rank.")
     name = item_column(problem, *task.db.schema.tables[task.entity].primary_key)
     owners, columns = _places(problem, ranked, name)
     frame = example_frame(task, examples[owners], columns)

@@ -45,8 +45,16 @@ class Statement:
         conditions: Sequence[Value | None],
         paired: bool = False,
         label_at: str | None = CUTOFF,
+        one_in: int = 1,
     ) -> None:
-        """`label_at` is when the label sees the entity's own columns; None takes them as they are stored."""
+        """`label_at` is when the label sees the entity's own columns; None takes them as they are stored.
+
+        `one_in` samples the entities by a hash of their keys, which no other row can change.
+        """
+        key = ", ".join(f"CAST(e.{quote(name)} AS VARCHAR)" for name in db.schema.tables[entity].primary_key)
+        self._entities = db.table(entity)
+        if one_in > 1:
+            self._entities = f"(FROM {db.table(entity)} AS e WHERE hash({key}) % {one_in:d} = 0)"
         self.db, self.entity, self.paired = db, entity, paired
         self._names = {part: f"a{i}" for i, part in enumerate(aggregates(label, *conditions), 1)}
         self.label = self.expression(label, label_at) if label else None
@@ -82,7 +90,7 @@ class Statement:
             *(["WITH " + ",\n".join(f"{name} AS (\n  {sql}\n)" for name, sql in parts.items())] if parts else []),
             f"SELECT {', '.join(selected)}",
             f"FROM {self._cutoffs()}",
-            f"JOIN {self.db.table(self.entity)} AS e ON {f'e.{ROW} = c.entity AND ' * self.paired}{visible}",
+            f"JOIN {self._entities} AS e ON {f'e.{ROW} = c.entity AND ' * self.paired}{visible}",
             *(f"LEFT JOIN {a} ON {a}.cutoff = {CUTOFF} AND {a}.entity = e.{ROW}" for a in self._names.values()),
             *(["WHERE " + "\n  AND ".join(tests)] if tests else []),
             f"ORDER BY {CUTOFF}, e.{ROW}",
@@ -123,7 +131,8 @@ class Statement:
             tests += [f"t0.{TIME} > {_bound(window.start)}"] if window.start else []
             tests.append(f"t0.{TIME} <= {_bound(window.end)}")
         for hop, child, parent in zip(part.path, aliases, aliases[1:], strict=False):
-            joins.append(f"JOIN {db.table(hop.key.table)} AS {parent} ON {db.join(hop.table, hop.key, child, parent)}")
+            parents = self._entities if parent == "e" else db.table(hop.key.table)
+            joins.append(f"JOIN {parents} AS {parent} ON {db.join(hop.table, hop.key, child, parent)}")
             if db.schema.tables[hop.table].dated:
                 # What happened inside a label's window counts, even if it has expired by the window's end.
                 visible = rules.visible_at(db.schema, hop.table, child, at)

@@ -14,6 +14,7 @@ from reldl.database.database import Database, Rows
 from reldl.database.rules import ROW, TIME
 from reldl.database.span import Span, span_of
 from reldl.errors import TaskError
+from reldl.notes import note
 from reldl.tasks.query.compile import Statement, item_key, timestamp
 from reldl.tasks.query.parse import parse, parse_condition
 from reldl.tasks.query.plan import Aggregate, Condition, Plan, Value, aggregates, columns_read, conjuncts
@@ -91,6 +92,7 @@ class ForecastTask(_QueryTask):
     """The target aggregates windows that come after the cutoff."""
 
     horizon: Duration
+    _last: tuple[int, Examples] | None = None
 
     def __init__(self, db: Database, text: str, plan: Plan, hidden: frozenset[tuple[str, str]]) -> None:
         super().__init__(db, text, plan, hidden)
@@ -121,6 +123,27 @@ class ForecastTask(_QueryTask):
         self._check_size(statement, cutoffs)
         return self._run(statement, cutoffs)
 
+    def sampled(self, cutoffs: Times, most: int) -> Examples:
+        """Each entity in the sample has all its cutoffs, so that the baselines still see its earlier labels."""
+        middle = cutoffs[len(cutoffs) // 2 :][:1]
+        entities = int(np.searchsorted(self.db.times(self.entity), middle, side="right").sum())
+        if entities * len(cutoffs) <= most:
+            return self.labelled(cutoffs)
+        probed = math.ceil(entities / 100_000)
+        one_in = math.ceil(len(self._run(self._labelling(probed), middle)) * probed * len(cutoffs) / most)
+        if one_in <= 1:
+            return self.labelled(cutoffs)
+        examples = self._run(self._labelling(one_in), cutoffs)
+        note(
+            f"There are about {one_in * len(examples):,} examples, so training and its scores use one in {one_in:,} "
+            f"of {self.entity}, at all {len(cutoffs):,} cutoffs. Predictions cover all of them."
+        )
+        return examples
+
+    def labels_at(self, cutoff: int) -> Examples:
+        """Every entity's label at one cutoff, ignoring WHERE."""
+        return self._run(Statement(self.db, self.entity, self.plan.target, [self.plan.assuming]), np.array([cutoff]))
+
     def labels_for(self, rows: Rows, cutoffs: Times) -> Examples:
         """Each different pair with its label, ignoring WHERE. Pairs with no label or no entity yet are left out."""
         rows, cutoffs = np.asarray(rows, dtype=np.int64), np.asarray(cutoffs, dtype=np.int64)
@@ -132,10 +155,12 @@ class ForecastTask(_QueryTask):
         return self._run(statement, cutoffs[new], rows[new])
 
     def to_predict(self, at: int) -> Examples:
-        return self._run(Statement(self.db, self.entity, None, [self.plan.where]), np.array([at], dtype=np.int64))
+        if self._last is None or self._last[0] != at:
+            self._last = at, self._run(Statement(self.db, self.entity, None, [self.plan.where]), np.array([at]))
+        return self._last[1]
 
-    def _labelling(self) -> Statement:
-        return Statement(self.db, self.entity, self.plan.target, [self.plan.where, self.plan.assuming])
+    def _labelling(self, one_in: int = 1) -> Statement:
+        return Statement(self.db, self.entity, self.plan.target, [self.plan.where, self.plan.assuming], one_in=one_in)
 
 
 class ColumnTask(_QueryTask):
