@@ -77,6 +77,6 @@ def only(features: FeatureSet, index: Index, kept: Sequence[int]) -> FeatureSet:
 
 def _codes(interactions: Interactions, grouping: str | Step) -> Rows:
     if isinstance(grouping, Step):
-        return interactions.graph.link(grouping).parents
+        return interactions.graph.link(grouping).parents.astype(np.int64)
     values = column_values(interactions.graph.db, interactions.items, grouping)
     return pd.factorize(values.to_pandas(), sort=True)[0].astype(np.int64)

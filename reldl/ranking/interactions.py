@@ -142,7 +142,7 @@ class Interactions:
         graph, downs = self.graph, tuple(step for step in self.path if step.down)
         stream = build_stream(graph, downs)
         entities = np.repeat(np.arange(len(stream.starts) - 1), np.diff(stream.starts))
-        items = stream.rows
+        items = stream.rows.astype(np.int64)
         times = stream.times if self.passing is None else np.maximum(stream.times, self.passing[items])
         for step in self.path[len(downs) :]:
             times = np.maximum(times, np.append(graph.link(step).since, NEVER)[items])
