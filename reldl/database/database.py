@@ -77,8 +77,8 @@ class Database:
         return view
 
     def is_large(self, *tables: str) -> bool:
-        """Whether work on these tables is worth a place in the cache."""
-        return any(table in self.store.large for table in tables)
+        """Whether work on these tables is worth a place in the cache. A subclass may hold other rows, so not its."""
+        return type(self) is Database and any(table in self.store.large for table in tables)
 
     def arrays(self, tables: Sequence[str], what: tuple[object, ...], make: Callable[[], Sequence[Array]]) -> list[Any]:
         """Arrays that depend on nothing but some prepared tables and `what`, which starts with a name for them.
