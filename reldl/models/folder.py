@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
@@ -15,8 +15,15 @@ from reldl.schemas.file import validate
 from reldl.tasks.target import Target
 
 FORMAT = "reldl-model"
+KG_FORMAT = "reldl-kg"
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
+
+_KINDS = {
+    FORMAT: ("a model of a prediction task", "reldl"),
+    KG_FORMAT: ("a knowledge-graph model", "reldl kg"),
+}
+"""What each format holds, and whose commands read it."""
 
 
 class Description(BaseModel):
@@ -39,13 +46,21 @@ class Description(BaseModel):
     notes: list[str]
 
 
-class Manifest(Description):
+class Contents(BaseModel):
+    """What every manifest holds, whatever the kind of model."""
+
     format: str = FORMAT
     version: int
     written_by: str
-    state: dict[str, Any]
     files: dict[str, str]
     """The SHA-256 of each file."""
+
+
+class Manifest(Contents, Description):
+    state: dict[str, Any]
+
+
+C = TypeVar("C", bound=Contents)
 
 
 def with_id(description: Description, state: dict[str, Any], files: Mapping[str, bytes]) -> Description:
@@ -63,7 +78,7 @@ def check_destination(path: str | Path) -> None:
     if path.is_dir():
         try:
             content = json.loads((path / MANIFEST).read_bytes())
-            ours = {MANIFEST, *content["files"]} if content["format"] == FORMAT else set()
+            ours = {MANIFEST, *content["files"]} if content["format"] in _KINDS else set()
         except (OSError, ValueError, KeyError, TypeError):
             ours = set()
         if all(entry.name in ours or entry.name == ".DS_Store" for entry in path.iterdir()):
@@ -76,34 +91,52 @@ def check_destination(path: str | Path) -> None:
 def write_folder(
     path: str | Path, description: Description, state: dict[str, Any], files: Mapping[str, bytes], writer: str
 ) -> None:
+    write_files(path, Manifest, {**dict(description), "state": state}, files, writer)
+
+
+def write_files(
+    path: str | Path, kind: type[Contents], content: Mapping[str, Any], files: Mapping[str, bytes], writer: str
+) -> None:
     check_destination(path)
-    digests = _digests(files)
-    manifest = Manifest(**dict(description), version=FORMAT_VERSION, written_by=writer, state=state, files=digests)
+    manifest = kind(**content, version=FORMAT_VERSION, written_by=writer, files=_digests(files))
     with replacing(Path(path).expanduser()) as draft:
         draft.mkdir()
-        for name, content in files.items():
-            (draft / name).write_bytes(content)
+        for name, data in files.items():
+            (draft / name).write_bytes(data)
         (draft / MANIFEST).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
 
 
 def read_folder(path: str | Path) -> tuple[Description, dict[str, Any], dict[str, bytes]]:
-    folder = Path(path).expanduser()
+    manifest, files = read_files(path, Manifest)
+    return Description(**dict(manifest)), manifest.state, files
+
+
+def read_files(path: str | Path, kind: type[C]) -> tuple[C, dict[str, bytes]]:
+    folder, wanted = Path(path).expanduser(), kind.model_fields["format"].default
     if not folder.is_dir():
-        raise ModelError(f"There is no model folder at {folder}. `reldl train ... -o {folder}` makes one.")
+        raise ModelError(
+            f"There is no model folder at {folder}. `{_KINDS[wanted][1]} train ... -o {folder}` makes one."
+        )
     try:
         content = json.loads(_read(folder, MANIFEST))
     except ValueError:
         raise damaged(folder, f"{MANIFEST} is not valid JSON") from None
+    if isinstance(content, dict) and (found := str(content.get("format"))) != wanted and found in _KINDS:
+        what, command = _KINDS[found]
+        raise ModelError(
+            f"{folder} holds {what}. Use `{command} predict` or `{command} evaluate`, "
+            f"or in Python, {command.replace(' ', '.')}.load."
+        )
     newer = (
         isinstance(content, dict) and isinstance(content.get("version"), int) and content["version"] > FORMAT_VERSION
     )
     subject = f"The model {folder}" if newer else f"The model {folder} is damaged: {MANIFEST}"
-    manifest = validate(Manifest, content, FORMAT_VERSION, subject, ModelError)
+    manifest = validate(kind, content, FORMAT_VERSION, subject, ModelError)
     files = {name: _read(folder, Path(name).name) for name in manifest.files}
     for name, digest in manifest.files.items():
         if hashlib.sha256(files[name]).hexdigest() != digest:
             raise damaged(folder, f"{name} is not as it was saved")
-    return Description(**dict(manifest)), manifest.state, files
+    return manifest, files
 
 
 def damaged(folder: str | Path, cause: str) -> ModelError:

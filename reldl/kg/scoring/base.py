@@ -1,6 +1,6 @@
 """What every scoring function has: a vector for each entity, and a way to ask which tails fit a head and relation."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -19,6 +19,8 @@ class Scorer(nn.Module):
     """How it trains best, before the graph's size is taken into account."""
     spread: ClassVar[float] = 1e-3
     """The standard deviation of the first weights."""
+    tolerates_bfloat16: ClassVar[bool] = True
+    """Whether training may round the inputs and results of matrix products to 8 bits of precision."""
 
     def __init__(self, entities: int, relations: int, dim: int) -> None:
         super().__init__()
@@ -47,7 +49,7 @@ class Scorer(nn.Module):
 
     def penalty(self, vectors: Tensor) -> Tensor:
         """[n, dim] -> [n]: the N3 norm of entity or relation vectors."""
-        return vectors.abs().pow(3).sum(1)
+        return Cubes.apply(vectors, False)
 
     def relation_penalty(self) -> Tensor:
         return self.penalty(self.relation)
@@ -83,3 +85,22 @@ def multiply(left: Tensor, right: Tensor) -> Tensor:
 
 def as_complex(vectors: Tensor) -> Tensor:
     return torch.view_as_complex(vectors.unflatten(1, (-1, 2)))
+
+
+class Cubes(torch.autograd.Function):
+    """Each row's sum of cubed moduli. It runs over a whole table at every step, and autograd's version is slow."""
+
+    @staticmethod
+    def forward(context: Any, vectors: Tensor, are_complex: bool) -> Tensor:
+        if are_complex:
+            numbers = as_complex(vectors)
+            moduli = (numbers.real * numbers.real).addcmul_(numbers.imag, numbers.imag).sqrt_()
+            scaled = torch.view_as_real(numbers * moduli).flatten(1)
+        else:
+            scaled = vectors.abs().mul_(vectors)
+        context.save_for_backward(scaled)
+        return (scaled * vectors).sum(1)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return context.saved_tensors[0] * (3 * gradient[:, None]), None

@@ -6,7 +6,7 @@ Expresses symmetry, antisymmetry, inverses and one-to-many relations, but not co
 import torch
 from torch import Tensor
 
-from reldl.kg.scoring.base import Scorer, as_complex, multiply
+from reldl.kg.scoring.base import Cubes, Scorer, as_complex, multiply
 from reldl.kg.settings import Settings
 
 
@@ -20,4 +20,4 @@ class ComplEx(Scorer):
         return torch.view_as_real(as_complex(heads).conj() * as_complex(tails)).flatten(1) @ self.relation.T
 
     def penalty(self, vectors: Tensor) -> Tensor:
-        return as_complex(vectors).abs().pow(3).sum(1)
+        return Cubes.apply(vectors, True)
