@@ -5,7 +5,22 @@ from typing import Annotated
 import typer
 
 from reldl import __version__
-from reldl.commands import audit, bench, cache, demo, evaluate, inspect, kg, labels, predict, train, tune, vectors
+from reldl.commands import (
+    audit,
+    bench,
+    cache,
+    demo,
+    evaluate,
+    graph,
+    inspect,
+    kg,
+    labels,
+    predict,
+    report,
+    train,
+    tune,
+    vectors,
+)
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -17,6 +32,7 @@ for command in (
     tune.tune,
     predict.predict,
     evaluate.evaluate,
+    report.report,
     vectors.similar,
     vectors.embeddings,
     audit.audit,
@@ -24,6 +40,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(kg.app, name="kg")
+app.add_typer(graph.app, name="graph")
 app.add_typer(cache.app, name="cache")
 
 

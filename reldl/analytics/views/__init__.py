@@ -1,0 +1,1 @@
+"""From the tables of a database to one plain graph."""
