@@ -12,10 +12,12 @@ SCORERS = {
     "transe": "reldl.kg.scoring.transe:TransE",
     "transr": "reldl.kg.scoring.transr:TransR",
 }
+NETWORKS = {"query2box": "reldl.kg.queries.boxes:Query2Box", "rgcn": "reldl.kg.rgcn:RGCN"}
+"""Models with layers of their own: see `networks.py`."""
 
 
 def scorer_class(name: str) -> type[Scorer]:
-    if name not in SCORERS:
-        raise ModelError(f"There is no knowledge-graph model {name!r}. {suggest(name, SCORERS)}")
-    module, _, attribute = SCORERS[name].partition(":")
+    if name not in (models := SCORERS | NETWORKS):
+        raise ModelError(f"There is no knowledge-graph model {name!r}. {suggest(name, models)}")
+    module, _, attribute = models[name].partition(":")
     return getattr(import_module(module), attribute)

@@ -1,0 +1,1 @@
+"""Logical queries over a knowledge graph: paths, intersections and unions."""
