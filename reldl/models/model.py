@@ -169,6 +169,25 @@ class Model:
             )
             return review(described, self._learner, self._records, problem, examples, coverage, resources).card
 
+    def report(
+        self,
+        source: SourceLike,
+        path: str | Path = "report.html",
+        at: TimeLike | Iterable[TimeLike] | None = None,
+        *,
+        coverage: float | None = None,
+        data_end: TimeLike | None = None,
+        seed: int | None = None,
+        device: str = "auto",
+        threads: int | None = None,
+    ) -> None:
+        """Write one HTML file on what the model predicts, how well, and why. It scores what `evaluate` would."""
+        from reldl.report.write import write_report
+
+        resources = self._resources(seed, device, threads)
+        with collecting():
+            write_report(self, source, Path(path).expanduser(), at, coverage, data_end, resources)
+
     def similar_items(
         self,
         source: SourceLike,

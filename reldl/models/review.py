@@ -16,6 +16,7 @@ from reldl.models.learner import Learner, Problem, Resources
 from reldl.models.recommenders.base import Recommender, interactions_of, list_length
 from reldl.models.records import Records
 from reldl.models.scoring import score_split
+from reldl.notes import note
 from reldl.ranking.baselines import BASELINES
 from reldl.ranking.lists import Ranked, Wanted
 from reldl.tasks.cutoffs import window_ends
@@ -29,6 +30,8 @@ from reldl.tasks.task import Examples
 class Review:
     card: Scorecard
     answers: Answers
+    is_unseen: bool
+    """Whether the model has learned from none of the examples."""
 
 
 def review(
@@ -64,7 +67,10 @@ def review(
         since = max(until, int(now.cutoffs.min()) - (task.horizon.micros if task.horizon else 1))
         since = until if is_random(task) else since
         card["drift"] = records.profile.drift(task.db, since, int(window_ends(task, now.cutoffs.max())[0]))
-    return Review(card, answers)
+    if is_random(task) and described.results.get("refit"):
+        note("The model learned from its test split too (--refit). Scores on the same rows flatter it.")
+    is_unseen = is_random(task) or examples.cutoffs.min() >= until + (task.horizon is None)
+    return Review(card, answers, bool(is_unseen))
 
 
 def main_metric(target: Target) -> str:

@@ -201,7 +201,7 @@ def test_demo(tmp_path):
     assert "synthetic" in cli("demo", tmp_path, "--events", 3000, "--data-only").stdout
     assert [file.name for file in tmp_path.iterdir()] == ["shop.db"]
     assert "roc_auc" in cli("demo", tmp_path, "--events", 3000, "--threads", 1).stdout
-    assert {file.name for file in tmp_path.iterdir()} == {"shop.db", "churn.reldl", "churn.csv"}
+    assert {file.name for file in tmp_path.iterdir()} == {"shop.db", "churn.reldl", "churn.csv", "report.html"}
 
 
 @pytest.mark.parametrize(("arguments", "unwanted"), [(["--help"], "numpy"), (["labels", "SHOP", CHURN_QUERY], "torch")])

@@ -1,0 +1,1 @@
+"""One HTML file about a model, for a reader who will not run it."""
