@@ -35,6 +35,7 @@ IfExists = Annotated[
     str | None,
     Option("--if-exists", metavar="fail|append|replace|replace-cutoff", help="If the table exists. Default: fail."),
 ]
+Reasons = Annotated[int | None, Option("--reasons", metavar="N", min=1, help="Add the top reasons to every row.")]
 ExcludeSeen = Annotated[bool, Option("--exclude-seen", help="For a ranking: leave out what the entity has had.")]
 
 ROWS_SHOWN = 20
@@ -46,6 +47,7 @@ def predict(
     at: At = None,
     entity: Entities = None,
     coverage: options.Coverage = None,
+    reasons: Reasons = None,
     exclude_seen: ExcludeSeen = False,
     items_where: options.ItemsWhere = None,
     output: options.OutputFile = None,
@@ -82,7 +84,7 @@ def predict(
         from reldl.models.requests import Asked
 
         trained = open_model(model, schema, tables, exclude, memory, reuse)
-        asked = Asked(at, entity or None, data_end, max_staleness, coverage, exclude_seen, items_where)
+        asked = Asked(at, entity or None, data_end, max_staleness, coverage, exclude_seen, items_where, reasons)
         batches = trained._batches(source, asked, trained._resources(seed, device, threads))
         if not out:
             deque(batches, maxlen=0)

@@ -1,6 +1,7 @@
 """A trained model, as users hold it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -75,6 +76,7 @@ class Model:
         entities: Any = None,
         *,
         coverage: float | None = None,
+        reasons: int | None = None,
         exclude_seen: bool = False,
         items_where: str | None = None,
         data_end: TimeLike | None = None,
@@ -92,13 +94,14 @@ class Model:
             at: The cutoff, or "now". By default, the end of the data.
             entities: Keys to predict for; tuples for a composite key. By default, all that pass the task's WHERE.
             coverage: A share such as 0.9. Adds `lower` and `upper`, or `prediction_set`, to hold that share of labels.
+            reasons: Adds so many of `reason_1`, `reason_1_effect` and so on: what moved each prediction most.
             exclude_seen: For a ranking, leave out the items that the entity has had by the cutoff.
             items_where: For a ranking, a condition that items must pass, such as "products.stock > 0".
             data_end: Where the data is complete up to, if not at its last row.
             max_staleness: Fail if the data ends longer ago than this, such as "2 days".
             seed: For a model that draws random numbers as it predicts. By default, the seed that it was trained with.
         """
-        asked = Asked(at, entities, data_end, max_staleness, coverage, exclude_seen, items_where)
+        asked = Asked(at, entities, data_end, max_staleness, coverage, exclude_seen, items_where, reasons)
         with collecting():
             frames = list(self._batches(source, asked, self._resources(seed, device, threads)))
         return frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
@@ -136,9 +139,55 @@ class Model:
                 frame = serving.ranking_frame(stages.ranking_in_shares(self._learner), problem, some, wanted, resources)
             else:
                 frame = self._frame(self._learner, problem, some, asked.coverage, resources)
+            if asked.reasons is not None:
+                frame = _explaining().with_reasons(self._learner, problem, resources, some, frame, asked.reasons)
             entity_keys = {name: (table, column) for name, column in zip(frame.columns, key, strict=False)}
             frame.attrs.update(keys=entity_keys | frame.attrs.get("keys", {}), prediction=target.meaning)
             yield frame
+
+    def explain(
+        self,
+        source: SourceLike,
+        entity: Any = None,
+        at: TimeLike | None = None,
+        *,
+        item: Any = None,
+        top: int = 5,
+        fast: bool = False,
+        seed: int | None = None,
+        device: str = "auto",
+        threads: int | None = None,
+    ) -> Any:
+        """The `top` rows and the columns behind an entity's prediction, or with no entity their overall importance.
+
+        For a ranking, it explains `item`, by default the first on the list. `fast` uses gradients and decision paths.
+        The result prints as text, shows in a notebook, and has `to_dict()`.
+        """
+        with collecting():
+            problem, resources = self._bind(source, threads), self._resources(seed, device, threads)
+            return _explaining().explain(self._learner, problem, resources, entity, at, item, top, fast)
+
+    def what_if(
+        self,
+        source: SourceLike,
+        entity: Any,
+        at: TimeLike | None = None,
+        *,
+        remove: str | Iterable[str] = (),
+        change: Mapping[str, Any] | None = None,
+        seed: int | None = None,
+        device: str = "auto",
+        threads: int | None = None,
+    ) -> Any:
+        """An entity's prediction `before` and `after` some changes to the data. This is not causal.
+
+        Args:
+            remove: Rows as an explanation names them, such as "orders:1001". Their details go with them.
+            change: New values, such as {"plan": "pro", "orders:1001.total": 20}. A bare name is the entity's column.
+        """
+        with collecting():
+            problem, resources = self._bind(source, threads), self._resources(seed, device, threads)
+            return _explaining().what_if(self._learner, problem, resources, entity, at, remove, change or {})
 
     def evaluate(
         self,
@@ -267,6 +316,11 @@ class Model:
         problem.graph.hidden |= {(t, c) for t in tables for c in tables[t].columns if f"{t}.{c}" in left_out}
         self._last = (source, problem) if isinstance(source, Database) else None
         return problem
+
+
+def _explaining() -> Any:
+    """Explanations are built on models, so they are loaded by name, as learners are."""
+    return import_module("reldl.explain.requests")
 
 
 def load_model(path: str | Path) -> Model:

@@ -32,6 +32,7 @@ class Asked:
     coverage: float | None = None
     exclude_seen: bool = False
     items_where: str | None = None
+    reasons: int | None = None
 
 
 def prediction_time(task: Task, at: TimeLike | None, data_end: TimeLike | None, max_staleness: str | int | None) -> int:

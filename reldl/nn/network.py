@@ -4,7 +4,8 @@ Messages flow from the leaves of the sampled tree to the entity, so each row is 
 far as the level above needs it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -17,7 +18,7 @@ from reldl.nn.aggregates import AggregateEmbedding
 from reldl.nn.config import NetworkConfig
 from reldl.nn.conv import layer_class
 from reldl.nn.conv.base import Neighbors
-from reldl.nn.rows import RowEmbedding, tensor
+from reldl.nn.rows import MaskedBatch, RowEmbedding, tensor
 from reldl.nn.tree import TreeModule
 
 
@@ -32,14 +33,31 @@ class Network(nn.Module):
             if layer_class(config.layer).whole_tree
             else PathModule(layout, config, layout.entity, layout.plan, folded=False)
         )
-        channels = config.channels
+        channels, self._whole_tree = config.channels, isinstance(self.entity, TreeModule)
         self.head = nn.Sequential(
             nn.Dropout(config.dropout), *parts.dense_layers(config.post_layers, channels), nn.Linear(channels, outputs)
         )
 
     def forward(self, batch: Batch, aggregates: Tensor | None = None) -> Tensor:
-        x = self.entity(batch)
+        x = self._masked_tree(batch) if isinstance(batch, MaskedBatch) and self._whole_tree else self.entity(batch)
         return self.head(x if self.aggregates is None else self.aggregates(x, aggregates))
+
+    def _masked_tree(self, batch: MaskedBatch) -> Tensor:
+        """A layer that reads the whole tree gets each history's mask as the weights of its rows."""
+
+        def weighed(_: nn.Module, inputs: tuple[Tensor, list[Neighbors]]) -> tuple[Tensor, list[Neighbors]]:
+            masks = list(_row_masks(batch))
+            pairs = zip(inputs[1], self.entity.histories, strict=True)
+            return inputs[0], [replace(rows, weight=masks[i]) for rows, i in pairs]
+
+        with self.entity.conv.register_forward_pre_hook(weighed):
+            return self.entity(batch)
+
+
+def _row_masks(batch: Batch) -> Iterator[Tensor | None]:
+    yield batch.row_mask if isinstance(batch, MaskedBatch) else None
+    for below in batch.below:
+        yield from _row_masks(below)
 
 
 class PathModule(nn.Module):
@@ -84,8 +102,9 @@ class PathModule(nn.Module):
     def _convolve(self, x: Tensor, batch: Batch, targets: np.ndarray) -> Tensor:
         relations = []
         for i in self.histories:
-            level = batch.below[i].level
+            below = batch.below[i]
+            level, weight = below.level, below.row_mask if isinstance(below, MaskedBatch) else None
             target = np.searchsorted(targets, level.sources) if self.latest_only else level.sources
             totals = tensor(level.totals[targets].astype(np.float32), x)
-            relations.append(Neighbors(self.below[i](batch.below[i]), tensor(target, x), totals))
+            relations.append(Neighbors(self.below[i](below), tensor(target, x), totals, weight))
         return self.skip(x, self.after(self.conv(x, relations)))

@@ -1,5 +1,6 @@
 """Embeds one level's rows from their columns, ages and ranks."""
 
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -8,6 +9,18 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from reldl.inputs.batches import Batch, Layout
+
+
+@dataclass(frozen=True)
+class MaskedBatch(Batch):
+    """A level whose inputs are scaled by masks from 0 to 1. Explanations learn them, or take gradients in them."""
+
+    dense_mask: Tensor
+    """[rows, dense + position]"""
+    token_mask: Tensor | None
+    """One for each token of each bag."""
+    row_mask: Tensor | None
+    """[rows], for a history. At 0, it is as if the row had not been sampled."""
 
 
 class RowEmbedding(nn.Module):
@@ -28,15 +41,17 @@ class RowEmbedding(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         columns = batch.columns
         dense = tensor(np.concatenate([columns.dense, batch.positions], axis=1), self.weight)
-        embedded = torch.addmm(self.bias, dense, self.weight)
+        masked = batch if isinstance(batch, MaskedBatch) else None
+        embedded = torch.addmm(self.bias, dense if masked is None else dense * masked.dense_mask, self.weight)
         if columns.bags is None or columns.bag_of_row is None:
             return embedded
+        weights = tensor(columns.bags.data, dense)
         bags = nn.functional.embedding_bag(
             tensor(columns.bags.indices, dense),
             self.tokens,
             tensor(columns.bags.indptr, dense),
             mode="sum",
-            per_sample_weights=tensor(columns.bags.data, dense),
+            per_sample_weights=weights if masked is None or masked.token_mask is None else weights * masked.token_mask,
             include_last_offset=True,
         )
         return embedded + bags.index_select(0, tensor(columns.bag_of_row, dense))
