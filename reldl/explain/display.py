@@ -71,7 +71,7 @@ def _blocks(data: Data) -> Iterator[str | _Table | _Picture]:
         yield _Table(
             ["", "before", "after"], [[n, *(brief(data[s].get(n)) for s in ("before", "after"))] for n in names]
         )
-        yield data["caveat"]
+        yield data["caveat"] + ("" if data["exact"] else " The second prediction is an estimate.")
         return
     about = f", for {_pairs(data['item'])}" if data["item"] else ""
     yield f"{subject}{about}: the {data['meaning']} is {data['prediction']:.4g}."

@@ -33,17 +33,17 @@ class Rescorer:
         self._learner, self._example, self._resources = learner, example, resources
         self.reach = Reach(problem, set(_paths(learner, problem)), int(example.rows[0]), int(example.cutoffs[0]))
         self.prediction = problem.target.bound(learner.predict(problem, example, resources))[0]
-        self.is_exact = True
-        """Whether the entity's plain copy got the entity's own prediction, each time."""
+        self.is_exact = all(level.is_whole for level in self.reach.levels.values())
+        """Whether all its rows can be copied, and its plain copy has got the entity's own prediction each time."""
 
     def __call__(self, removed: Sequence[Collection[Node]], changes: Sequence[Change] = ()) -> Predictions:
         """A prediction for each variant. `changes` apply to the last."""
         target, learner = self.reach.problem.target, self._learner
         with copied(self.reach, [(), *removed], changes) as (problem, examples):
-            if not all(level.is_whole for level in self.reach.levels.values()):
+            if not self.is_exact:
                 learner = self._made_up(learner, problem, examples[:1])
             found = target.bound(learner.predict(problem, examples, self._resources))
-        if np.allclose(found[0], self.prediction, rtol=1e-5, atol=1e-6 * target.spread):
+        if self.is_exact and np.allclose(found[0], self.prediction, rtol=1e-5, atol=1e-6 * target.spread):
             return found[1:]
         self.is_exact = False
         note("The predictions with other rows are estimates: this entity's surroundings could be copied only in part.")

@@ -95,7 +95,8 @@ class Shown:
             if (kind := described.columns[name].type) is not ColumnType.VECTOR:
                 selected.append(f"{f'epoch_us({value})' if kind is ColumnType.DATE else value} AS {quote(name)}")
         return db.store.arrow(
-            f"SELECT {', '.join(selected)} FROM {db.table(table)} AS t JOIN wanted AS w ON w.place = t.{rules.ROW} ORDER BY 1",
+            f"""SELECT {", ".join(selected)} FROM {db.table(table)} AS t
+            JOIN wanted AS w ON w.place = t.{rules.ROW} ORDER BY 1""",
             wanted=pa.table({"place": self.rows(table)}),
         ).remove_column(0)
 
