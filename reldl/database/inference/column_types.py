@@ -99,6 +99,9 @@ def _without_values(column: _Stored, is_code: bool) -> ColumnType:
 
 
 def _code(column: _Stored, is_key: bool) -> Choice:
+    head = f"SELECT count(DISTINCT v) FROM (FROM {column.source} LIMIT 100000)"
+    if is_key and column.store.row(head)[0] > FEW_CODES:  # the rest can only add to them
+        return ColumnType.IDENTIFIER, ""
     present, distinct = column.counts()
     few = distinct <= FEW_CODES and 2 * distinct <= present and (is_key or not names.names_party(column.name))
     why = "" if is_key else f"it is named like an id or a code, and has {distinct:,} value(s) in {present:,} rows"
