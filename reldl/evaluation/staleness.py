@@ -83,9 +83,7 @@ def verdict(task: Task, now: Answers, trained: Mapping[str, Any], is_newer: bool
             rival = f"the baseline {name} now beats it with {now.main(name):.4g}"
             return answer("stale", f"The model is stale: {facts}, and {rival}. Train it again.")
     if not is_newer:
-        return answer(
-            "unknown", f"Too early to tell if the model is stale: no labels are newer than its test. {facts}."
-        )
+        return answer("unknown", "Too early to tell if the model is stale: no labels are newer than its test.")
     if noise > lead_then:
         return answer("unknown", f"Too few examples to tell if the model is stale: {facts}.")
     chance = ", a fall that chance can explain" if fall > TOLERATED * lead_then else ""

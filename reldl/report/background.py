@@ -25,7 +25,10 @@ def timeline(task: Task, splits: Mapping[str, Mapping[str, Any]]) -> Html:
             remark = join(tag("b", f"{split['examples']:,}"), f" cases from {split['first'][:10]}")
             periods.append((SPLITS[name], first, int(window_ends(task, last)[0]), remark))
     ends = (show(task, time)[:10] for time in (periods[0][1], max(period[2] for period in periods)))
-    lead = "The model learns from the earliest period and is judged on a later one, as it will be in use."
+    lead = (
+        "The model learns from the first period, and its settings are chosen on the second. It then learns from both, "
+        "and is tested on a later one, as it will be in use."
+    )
     return join(tag("p", lead), charts.spans(periods, *ends))
 
 

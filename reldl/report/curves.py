@@ -9,7 +9,7 @@ from sklearn.metrics import precision_recall_curve, roc_curve
 from reldl.evaluation.answers import MODEL, Answers
 from reldl.html import Html, table, tag
 from reldl.report.charts import Axis, Series, figure, plot
-from reldl.report.words import CONTENDERS, number
+from reldl.report.words import CONTENDERS, counted, number
 from reldl.tasks.target import Target
 from reldl.tasks.task import Kind
 
@@ -53,13 +53,13 @@ def gains(values: np.ndarray, predictions: np.ndarray) -> tuple[np.ndarray, np.n
     return np.r_[0, sizes.cumsum()] / len(values), np.r_[0, np.bincount(groups, values).cumsum()] / values.sum()
 
 
-def _gains(values: np.ndarray, predictions: np.ndarray, what: str) -> tuple[tuple[str, str], Html]:
+def _gains(values: np.ndarray, predictions: np.ndarray, what: str) -> tuple[str, Html]:
     taken, held = gains(values, predictions)
     top = f"{np.interp(TOP_SHARE, taken, held):.0%}"
     series = [Series("This model", taken, held), Series("Picking at random", [0, 1], [0, 1], "guide")]
     finding = f"The top {TOP_SHARE:.0%} hold {top} of {what}, and the top half {np.interp(0.5, taken, held):.0%}."
     drawn = plot("Gains", finding, Axis.shares("Cases, highest prediction first"), Axis.shares("Share reached"), series)
-    return (top, f"of {what} falls in the {TOP_SHARE:.0%} of cases that the model ranks highest"), drawn
+    return top, drawn
 
 
 def _tenths(order_by: np.ndarray, *values: np.ndarray) -> list[np.ndarray]:
@@ -84,7 +84,7 @@ def _binary(answers: Answers, _: Target) -> Curves:
     calibration = _calibration(chances, labels, "Predicted chance", "Share that were a yes")
     if labels.min() == labels.max():
         return Curves((f"{labels.mean():.0%}", "of the cases were a yes, so there is nothing to rank"), [calibration])
-    (top, _), gained = _gains(labels, chances, "the yes cases")  # type: ignore[assignment]
+    top, gained = _gains(labels, chances, "the yes cases")
     false, true = roc_curve(labels, chances)[:2]
     roc = plot(
         "ROC curve",
@@ -102,7 +102,12 @@ def _binary(answers: Answers, _: Target) -> Curves:
         Axis.shares("Flagged rightly"),
         [Series("This model", recall, precision), Series("Picking at random", [0, 1], [labels.mean()] * 2, "guide")],
     )
-    headline = (top, f"of the yes cases are among the {TOP_SHARE:.0%} that the model ranks highest")
+    hit = np.interp(TOP_SHARE, *gains(labels, chances)) * labels.mean() / TOP_SHARE
+    headline = (
+        top,
+        f"of the yes cases are in the model's top {TOP_SHARE:.0%}, where {hit:.0%} are a yes, "
+        f"against {labels.mean():.0%} of all",
+    )
     return Curves(headline, [gained, calibration, roc, trade])
 
 
@@ -175,7 +180,8 @@ def _regression(answers: Answers, target: Target) -> Curves:
     ]
     if labels.min() < 0 or not labels.any():
         return Curves((typical, "or less is how far half of the predictions are from the real value"), figures)
-    headline, gained = _gains(labels, predictions, "the real total")
+    top, gained = _gains(labels, predictions, "the real total")
+    headline = (top, f"of the real total comes from the {TOP_SHARE:.0%} of cases that the model ranks highest")
     return Curves(headline, [gained, *figures])
 
 
@@ -194,6 +200,6 @@ def _ranking(answers: Answers, _: Target) -> Curves:
         series = contenders(
             answers, lambda name, lines=lines: (places, lines[name]), "both" if length <= 20 else "line"
         )  # type: ignore[misc]
-        figures.append(plot(title, f"With {length} item(s), {lines[MODEL][-1]:.0%} {meaning}.", x, y, series))
+        figures.append(plot(title, f"With {counted(length, 'item')}, {lines[MODEL][-1]:.0%} {meaning}.", x, y, series))
     share = answers.given[MODEL].any(axis=1).mean()
     return Curves((f"{share:.0%}", f"of lists of {length} hold a right item, among cases that had any"), figures)

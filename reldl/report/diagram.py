@@ -4,6 +4,7 @@ from collections import Counter
 
 from reldl.graph.graph import TemporalGraph
 from reldl.html import Html, join, tag
+from reldl.report.words import counted
 
 BOX_WIDTH, BOX_HEIGHT, GAP_ACROSS, GAP_DOWN = 210, 62, 64, 16
 ARC = 56
@@ -63,14 +64,14 @@ def _drawing(graph: TemporalGraph, entity: str, cells: dict[str, tuple[int, floa
 def _box(graph: TemporalGraph, name: str, x: float, y: float, is_entity: bool) -> Html:
     table = graph.db.schema.tables[name]
     dating = table.own_time or (table.time_parent and table.time_parent.table)
-    size = f"{graph.db.size(name):,} rows, {len(graph.columns(name))} input(s)"
+    size = f"{counted(graph.db.size(name), 'row')}, {counted(len(graph.columns(name)), 'input')}"
     return tag(
         "g",
         tag("title", name),
         tag("rect", width=BOX_WIDTH, height=BOX_HEIGHT, rx=8),
         tag("text", _cut(name, 22), x=12, y=21, class_="name"),
         tag("text", size, x=12, y=38),
-        tag("text", _cut(f"dated by {dating}" if dating else "no dates", 30), x=12, y=53),
+        tag("text", _cut(f"time: {dating}" if dating else "no dates", 30), x=12, y=53),
         transform=f"translate({x} {y})",
         class_="box entity" if is_entity else "box",
     )

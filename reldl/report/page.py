@@ -13,7 +13,6 @@ from reldl.report.diagram import schema_diagram
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 """The page has no script and asks for nothing, and this tells the browser to hold it to that."""
-VERDICTS = {"holds": "Holds up", "stale": "Stale", "unknown": "Not known yet"}
 
 
 def render(described: Description, problem: Problem, review: Review | None, reasons: list[tuple[str, Html]]) -> Html:
@@ -59,7 +58,8 @@ def _reviewed(described: Description, problem: Problem, review: Review) -> tuple
         f"of {task.entity}."
     )
     status, verdict = card["staleness"]["status"], card["staleness"]["verdict"].replace(answers.metric, name, 1)
-    pill = tag("span", VERDICTS[status], class_=f"pill {status}")
+    outcome, _, grounds = verdict.partition(": ")
+    judged = tag("p", tag("span", outcome, class_=f"pill {status}"), " ", grounds[:1].upper(), grounds[1:])
     slices = [
         results.by_cutoff(task, answers, described.results),
         results.by_history(problem.graph, task.entity, answers),
@@ -74,7 +74,7 @@ def _reviewed(described: Description, problem: Problem, review: Review) -> tuple
         ("What the predictions are worth", tag("div", drawn.figures, class_="figures")),
         (
             "Where and when it works",
-            join(tag("p", pill, " ", verdict), results.drift(card["drift"]), tag("div", slices, class_="figures")),
+            join(judged, results.drift(card["drift"]), tag("div", slices, class_="figures")),
         ),
     ]
 

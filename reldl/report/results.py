@@ -13,7 +13,7 @@ from reldl.html import Html, join, table, tag
 from reldl.report import charts
 from reldl.report.charts import Axis
 from reldl.report.curves import contenders
-from reldl.report.words import CONTENDERS, METRICS, number
+from reldl.report.words import CONTENDERS, METRICS, counted, number
 from reldl.tasks.cutoffs import show
 from reldl.tasks.task import Task
 
@@ -30,7 +30,7 @@ def comparison(answers: Answers) -> tuple[str, Html]:
     if np.isnan(low):
         return "These cases all have one class, so the model cannot be compared with simple rules.", charts.ranges(rows)
     if low > 0:
-        sentence = f"The model clearly beats {rival}. Its lead is {number(low)} to {number(high)}."
+        sentence = f"The model beats {rival}. Allowing for chance, its lead is {number(low)} to {number(high)}."
     elif high < 0:
         sentence = f"The model does worse than {rival}."
     else:
@@ -103,9 +103,9 @@ def drift(entries: list[dict[str, Any]]) -> Html | None:
     if not entries:
         return None
     if not (drifted := [entry for entry in entries if entry["drifted"]]):
-        return tag("p", f"None of the {len(entries):,} input columns that were checked has drifted since training.")
+        return tag("p", f"No input has drifted since training ({counted(len(entries), 'column')} checked).")
     rows = [[".".join(filter(None, [entry["table"], entry["column"]])), entry["change"]] for entry in drifted[:8]]
-    lead = tag("p", f"{len(drifted):,} input(s) have drifted since training. Those that moved most:")
+    lead = tag("p", f"Drift since training shows in {counted(len(drifted), 'input')}, and most here:")
     return join(lead, tag("div", table(["Input", "At training, and now"], rows), class_="scroll"))
 
 

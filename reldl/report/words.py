@@ -62,6 +62,10 @@ def number(value: float | None) -> str:
     return f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:#.3g}" if value else "0"
 
 
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'s' * (count != 1)}"
+
+
 def question(task: Task) -> str:
     """What is predicted, as a heading."""
     if (plan := _plan(task)) is None:
@@ -83,7 +87,12 @@ def question(task: Task) -> str:
 def scope(task: Task) -> str:
     """Whom it is predicted for, and from what."""
     plan, sentences = _plan(task), []
-    for start, condition in (("It covers", plan and plan.where), ("It is scored only on", plan and plan.assuming)):
+    if task.kind is Kind.BINARY and plan:
+        sentences.append("A “yes” below means that this comes true.")
+    for start, condition in (
+        ("The model covers", plan and plan.where),
+        ("It is scored only on", plan and plan.assuming),
+    ):
         if condition:
             having = _having(task, condition)
             which = f"with {having}" if having else f"where {_phrase(task, condition)}"

@@ -12,6 +12,7 @@ from reldl.models.learner import Problem, Resources
 from reldl.models.model import Model
 from reldl.models.review import Review, review
 from reldl.notes import note
+from reldl.report import reasons
 from reldl.report.page import render
 from reldl.tasks.cutoffs import data_span
 from reldl.tasks.splits import is_random
@@ -32,7 +33,8 @@ def write_report(
         model._records.calibration_for(coverage, model._description.target.kind)
     problem = model._bind(source, resources.threads)
     reviewed = _reviewed(model, problem, at, coverage, data_end, resources)
-    page = render(model._description, problem, reviewed, [])
+    explained = reasons.sections(model._learner, problem, reviewed.answers if reviewed else None, resources)
+    page = render(model._description, problem, reviewed, explained)
     with replacing(path) as draft:
         draft.write_text(page, encoding="utf-8")
 

@@ -63,6 +63,8 @@ def parsed(path):
 def test_a_report_has_its_charts_and_asks_for_nothing(reports, kind):
     page = parsed(reports[kind][0])
     assert {heading.text for heading in page("h3")} >= CHARTS[kind] | {"Score by cutoff", "Score by amount of history"}
+    assert "What drives it" in [heading.text for heading in page("h2")]
+    assert len(page.select(".reldl-explanation")) == 2
     assert not page(["script", "link", "img", "iframe", "u"])
     assert not [name for element in page(True) for name in element.attrs if re.match("on|src|.*href", name)]
     assert not re.search(r"url\(|@import|\bnan\b", str(page))
@@ -91,6 +93,7 @@ def test_a_browser_shows_markup_as_text(reports, tmp_path):
     assert TABLE in page.h1.text
     assert TABLE in [name.text for name in page.select("svg.schema .name")]
     assert CELL in [cell.text for cell in page("td")]
+    assert f"{TABLE}.{COLUMN}" in [name.text for name in page.select(".bars span")]
     assert page.main.footer
 
 
