@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from reldl.errors import ModelError
 from reldl.kg.batches import Batches

@@ -30,7 +30,7 @@ class Settings(BaseModel):
     learning_rate: float = Field(0.1, gt=0)
     batch_size: int = Field(512, ge=1)
     """Questions in a batch. A question is a head and a relation, with its tails."""
-    tails_per_question: int = Field(64, ge=1)
+    tails_per_question: int = Field(8, ge=1)
     """A question with more is split, so that no single one decides a step."""
     epochs: int = Field(200, ge=1)
     """At most: training stops sooner when validation MRR stops rising."""

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -57,7 +58,7 @@ def read_triples(folder: Path) -> Graph:
 
 
 def _triples(path: Path) -> Iterator[Triple]:
-    order, started = (0, 1, 2), False
+    order, header, started = [0, 1, 2], None, False
     for number, cells in _rows(path):
         while len(cells) > 3 and not cells[-1]:
             cells.pop()
@@ -67,13 +68,9 @@ def _triples(path: Path) -> Iterator[Triple]:
                 f"Cannot read {path}: line {number:,} {problem}, where a fact is a head, a relation and a tail: "
                 f"{listed(repr(cell[:60]) for cell in cells)}. Correct or remove the line, and separate fields by tabs."
             )
-        if not started:
-            started = True
-            named = [[at for at, cell in enumerate(cells) if heading.fullmatch(cell)] for heading in _HEADINGS]
-            if all(named):
-                order, header = (named[0][0], named[1][0], named[2][0]), cells
-                continue
-            header = []
+        if not started and (named := _header_order(cells)):
+            order, header = named, cells
+        started = True
         if cells != header:
             yield cells[order[0]], cells[order[1]], cells[order[2]]
 
@@ -84,11 +81,35 @@ def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
         lines = list(io.StringIO(file_text(path), newline=None))
     except (OSError, pa.ArrowException) as error:
         raise SourceError(f"Cannot read {path}: {error}") from error
-    sample = [line for line in lines if line.strip()][:_SAMPLE_LINES]
-    separator = max("\t;|, ", key=lambda separator: sum(len(_cells(line, separator)) >= 3 for line in sample))
-    for number, line in enumerate(lines, 1):
-        if any(cells := _cells(line, separator)):
-            yield number, cells
+    separator = _separator([line for line in lines[: 2 * _SAMPLE_LINES] if line.strip()])
+    rows = ((number, cells) for number, line in enumerate(lines, 1) if any(cells := _cells(line, separator)))
+    first = list(islice(rows, _SAMPLE_LINES))
+    yield from first[_title_rows(first, path.name) :]
+    yield from rows
+
+
+def _separator(lines: list[str]) -> str:
+    """The one that splits the most lines in three. Names and titles hold spaces, so those come last."""
+    splits = {mark: sum(sum(map(bool, _cells(line, mark))) == 3 for line in lines) for mark in "\t;|,"}
+    if 2 * splits["\t"] < len(lines) <= 2 * max(splits.values()):
+        return max(splits, key=splits.__getitem__)
+    return "\t" if any("\t" in line for line in lines) else max(" ;|,", key=lambda mark: splits.get(mark, 0))
+
+
+def _title_rows(rows: list[tuple[int, list[str]]], name: str) -> int:
+    """Lone cells at the top are a title only if a blank line or a header follows. Else they may be broken facts."""
+    count = next((at for at, (_, cells) in enumerate(rows) if any(cells[1:])), 0)
+    if not count or (rows[count][0] == rows[count - 1][0] + 1 and _header_order(rows[count][1]) is None):
+        return 0
+    if not rows[0][1][0].lower().startswith("sep="):
+        note(f"Took the text above line {rows[count][0]} of {name} for a title: {rows[0][1][0][:60]!r}.")
+    return count
+
+
+def _header_order(cells: list[str]) -> list[int] | None:
+    """Where the head, the relation and the tail are, if the cells are their headings."""
+    named = [[at for at, cell in enumerate(cells) if heading.fullmatch(cell)] for heading in _HEADINGS]
+    return [places[0] for places in named] if all(named) else None
 
 
 def _cells(line: str, separator: str) -> list[str]:

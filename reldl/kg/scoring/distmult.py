@@ -10,7 +10,7 @@ from reldl.kg.settings import Settings
 
 
 class DistMult(Scorer):
-    defaults = Settings()
+    defaults = Settings(dim=256, learning_rate=0.4, regularization=0.01, relation_prediction=0.25)
 
     def query(self, heads: Tensor, relations: Tensor) -> Tensor:
         return heads * self.relation.index_select(0, relations)

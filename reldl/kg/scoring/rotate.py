@@ -14,7 +14,7 @@ from reldl.kg.settings import Settings
 
 
 class RotatE(DistanceScorer):
-    defaults = Settings()
+    defaults = Settings(dim=256, learning_rate=0.2, regularization=0)
 
     def __init__(self, entities: int, relations: int, dim: int) -> None:
         super().__init__(entities, relations, dim)

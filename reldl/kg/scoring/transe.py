@@ -10,7 +10,7 @@ from reldl.kg.settings import Settings
 
 
 class TransE(DistanceScorer):
-    defaults = Settings()
+    defaults = Settings(dim=128, learning_rate=0.2, regularization=0)
 
     def query(self, heads: Tensor, relations: Tensor) -> Tensor:
         return heads + self.relation.index_select(0, relations)

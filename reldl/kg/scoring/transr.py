@@ -1,7 +1,7 @@
 """TransR (Lin et al., 2015): -|M h + r - M t|, with a matrix M for each relation.
 
-Expresses symmetry, antisymmetry, inverses, composition and one-to-many relations, since M can ignore whatever tells
-two entities apart.
+Expresses antisymmetry, inverses, composition and one-to-many relations, since M can ignore whatever tells two entities
+apart. That gives symmetry too, but only together with each entity's fact with itself.
 """
 
 import torch
@@ -12,7 +12,7 @@ from reldl.kg.settings import Settings
 
 
 class TransR(DistanceScorer):
-    defaults = Settings(dim=64)
+    defaults = Settings(dim=32, regularization=0)
 
     def __init__(self, entities: int, relations: int, dim: int) -> None:
         super().__init__(entities, relations, dim)
