@@ -97,7 +97,7 @@ def _rows(data: Data) -> Iterator[str | _Table | _Picture]:
         for place, row in enumerate(data["rows"], 1)
     ]
     header = ["", "Row", "time", "evidence" if data["item"] else "effect", "values"]
-    yield _Table(header, lines) if lines else "No past row moved it."
+    yield _Table(header, lines) if lines else "No single past row stands out."
     if data["history"]:
         yield _Picture(data)
     if found := data["fidelity"]:

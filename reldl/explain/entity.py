@@ -73,7 +73,9 @@ def reasons(
         for group in np.unique(best):
             who, places = np.nonzero((best == group) & (np.abs(sums[:, [group]]) > 1e-12))
             leaders = effects.leading(of_input, group, who, np.sign(sums[who, group]))
-            texts[start + who, places] = [reason(*_input(effects, i, j)) for i, j in zip(who, leaders, strict=True)]
+            texts[start + who, places] = [
+                reason(*_input(effects, int(i), j)) for i, j in zip(who, leaders, strict=True)
+            ]
             sizes[start + who, places] = sums[who, group]
     return reason_columns(texts, sizes.round(9), "effect")
 

@@ -80,8 +80,9 @@ class NetworkAttribution:
             self._places[path] = [np.array([places[name] for name in names], dtype=np.int64) for names in owners]
 
     def __call__(self, examples: Examples, classes: Rows) -> Effects:
-        gnn, resources, rows = self._gnn, self._resources, {}
-        x = aggregated.matrix(self._problem, gnn.features, examples) if gnn.features else np.empty((len(examples), 0))
+        gnn, resources, rows = self._gnn, self._resources, dict[Node, float]()
+        none = np.empty((len(examples), 0), dtype=np.float32)
+        x = aggregated.matrix(self._problem, gnn.features, examples) if gnn.features else none
         scaled = gnn.scaler(x) if gnn.scaler else x
         effects, scores = np.empty((len(examples), len(self._inputs))), np.empty(len(examples))
         with torch_job(resources.device, resources.threads, resources.seed) as device, torch.enable_grad():

@@ -63,7 +63,10 @@ class Reach:
     @cached_property
     def removable(self) -> dict[Node, tuple[Path, int]]:
         """Each row of a history, with the shortest path to it and its position there."""
-        fixed, found = self.ancestors((self.entity, self.row)) | {(self.entity, self.row)}, {}  # type: ignore[var-annotated]
+        fixed, found = (
+            self.ancestors((self.entity, self.row)) | {(self.entity, self.row)},
+            dict[Node, tuple[Path, int]](),
+        )
         for path, level in self.levels.items():
             if path and path[-1].down:
                 for place in np.flatnonzero(level.valid).tolist():
@@ -118,7 +121,7 @@ class Reach:
 
     def descendants(self, nodes: Collection[Node]) -> set[Node]:
         """The rows that go when these are removed, themselves included."""
-        gone, found = self._codes([nodes]), set()  # type: ignore[var-annotated]
+        gone, found = self._codes([nodes]), set[Node]()
         for level in self.levels.values():
             is_gone = self._is_gone(level.table, level.rows, level.variants, gone, 1)
             found |= {(level.table, row) for row in level.rows[is_gone].tolist()}

@@ -23,8 +23,8 @@ def shortlist(reach: Reach, shown: Shown, weights: Weights, masks: Mapping[Node,
     """Each column's weight goes to the rows that are recent and have an unusual value in it."""
     promise: dict[Node, float] = defaultdict(float)
     total = sum(weights.values()) or 1.0
-    timing = {(path, None): weights.get((path, None), 0) + total / 100 for path in reach.levels}
-    for (path, column), weight in {**weights, **timing}.items():
+    timing = {(path, None): total / 100 for path in reach.levels}
+    for (path, column), weight in [*weights.items(), *timing.items()]:
         if not any(step.down for step in path) or path not in reach.levels or not len(reach.levels[path].rows):
             continue
         level, places = reach.levels[path], np.arange(len(reach.levels[path].rows))

@@ -59,7 +59,8 @@ class Shown:
         places = {path: place}
         for below, level in self._reach.levels.items():
             if below[:-1] in places and below and not below[-1].down:
-                places |= {below: int(at) for at in np.flatnonzero((level.sources == places[below[:-1]]) & level.valid)}
+                for parent in np.flatnonzero((level.sources == places[below[:-1]]) & level.valid):
+                    places[below] = int(parent)
             if below in places:
                 at, prefix = (level.table, int(level.rows[places[below]])), "" if below == path else f"{level.table}."
                 for name in self.values(level.table).column_names:

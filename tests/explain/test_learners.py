@@ -119,7 +119,8 @@ def test_a_bare_column_with_classes(fitted, db, name):
     found = model.explain(db, 7, threads=1)
     assert found.meaning == f"probability of {model.predict(db, entities=7)['prediction'][0]}"
     assert "grade" not in json.dumps(found.to_dict())
-    assert "grade" in pytest.raises(reldl.ReldlError, model.what_if, db, 7, change={"grade": "low"}).value.args[0]
+    with pytest.raises(reldl.ReldlError, match="grade is no input"):
+        model.what_if(db, 7, change={"grade": "low"})
     assert list(model.predict(db, reasons=1))[-2:] == ["reason_1", "reason_1_effect"]
     if name == "trees":
         assert (found.columns[0].feature, found.columns[0].value) == ("machines.size", FRAMES["machines"]["size"][7])
