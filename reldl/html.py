@@ -33,6 +33,13 @@ def table(header: Sequence[object], rows: Iterable[Sequence[object]], numbers: I
     return tag("table", tag("thead", line("th", header)), tag("tbody", (line("td", row) for row in rows)))
 
 
+def cell_output(*parts: object) -> Html:
+    """For a notebook, which would otherwise align text to the right and read dollar signs as mathematics."""
+    style = "div.reldl table tr>*{text-align:left;vertical-align:top}div.reldl table .number{text-align:right}"
+    classes = "reldl tex2jax_ignore mathjax_ignore"
+    return tag("div", tag("style", Html(style)), parts, class_=classes, style="overflow-x:auto")
+
+
 def _markup(part: object) -> str:
     if isinstance(part, Html):
         return part

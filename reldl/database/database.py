@@ -22,6 +22,7 @@ from reldl.database.store import Store
 from reldl.errors import SchemaError, TaskError, listed, suggest
 from reldl.notes import note
 from reldl.schemas.check import check_schema
+from reldl.schemas.display import schema_html
 from reldl.schemas.schema import ColumnType, ForeignKey, Schema
 
 T = TypeVar("T")
@@ -48,6 +49,11 @@ class Database:
 
     def __repr__(self) -> str:
         return f"<Database: {listed(self.schema.tables, most=20)}>"
+
+    def _repr_html_(self) -> str:
+        """Counts the source's own rows, so that a look at a database prepares no table."""
+        counts = {name: f"SELECT count(*) FROM {self.store.table(name)}" for name in self.schema.tables}
+        return schema_html(self.schema, {name: self.store.row(sql)[0] for name, sql in counts.items()})
 
     def with_schema(self, schema: Schema) -> "Database":
         """The same data under another schema."""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from reldl.evaluation.display import scorecard_html
 from reldl.evaluation.metrics import MAIN_METRIC, Scores, beats, score
 from reldl.notes import note
 from reldl.tasks.target import Predictions, Target
@@ -20,6 +21,9 @@ class Scorecard(dict[str, Any]):
 
     def __missing__(self, split: str) -> Any:
         return self["metrics"][split]
+
+    def _repr_html_(self) -> str:
+        return scorecard_html(self)
 
     def add(
         self, split: str, target: Target, examples: Examples, ours: Predictions, baselines: Mapping[str, Predictions]

@@ -14,6 +14,7 @@ from reldl.database.clock import TimeLike
 from reldl.database.database import Database
 from reldl.database.implied import origins
 from reldl.errors import ModelError
+from reldl.evaluation.display import scorecard_html
 from reldl.evaluation.scorecard import Scorecard
 from reldl.models import requests, stages
 from reldl.models.folder import Description, damaged, read_folder, with_id, write_folder
@@ -53,6 +54,9 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<Model {self._description.model}: {self._description.results['task']}>"
+
+    def _repr_html_(self) -> str:
+        return scorecard_html(self.metrics, f"Model {self.id}: {self._description.target.kind}")
 
     @property
     def id(self) -> str:

@@ -132,6 +132,11 @@ class Schema(Settings):
             raise ValueError(f"unknown time zone {zone!r}. {suggest(zone, sorted(available_timezones()))}")
         return zone
 
+    def _repr_html_(self) -> str:
+        from reldl.schemas.display import schema_html
+
+        return schema_html(self)
+
     def table(self, name: str) -> Table:
         if name not in self.tables:
             raise SchemaError(f"There is no table {name!r}. {suggest(name, self.tables)}")
