@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from reldl.database.clock import Times
 from reldl.database.database import Rows
 from reldl.inputs.batches import Batch, Batcher
+from reldl.inputs.rows import EncodedTable
 from reldl.nn.rows import RowEmbedding
 
 MEMORY_SHARE = 0.5
@@ -43,7 +44,8 @@ class DeviceBatcher:
 
     def __init__(self, batcher: Batcher, device: torch.device, room: float) -> None:
         self._device, self._host = device, copy.copy(batcher)
-        self._host._tables = tables = {name: copy.copy(table) for name, table in batcher._tables.items()}
+        tables = {name: copy.copy(table) for name, table in batcher._tables.items() if isinstance(table, EncodedTable)}
+        self._host._tables = {**batcher._tables, **tables}  # a large table is never encoded whole, so it stays
         self.resident: dict[str, list[tuple[Tensor, Times | None]]] = {}
         for size, name in sorted((sum(m.nbytes for m, _ in table._dense), name) for name, table in tables.items()):
             if (room := room - size) >= 0:

@@ -13,6 +13,7 @@ import reldl
 from reldl.graph.graph import TemporalGraph
 from reldl.graph.plan import make_plan
 from reldl.inputs.batches import Batcher, Layout
+from reldl.inputs.rows import LargeTable
 from reldl.models import gnn
 from reldl.nn.config import NetworkConfig
 from reldl.nn.conv import LAYERS
@@ -79,6 +80,16 @@ def test_resident_columns_give_the_same_outputs(batcher, room, resident):
     with gpu.adapted(network, half=False):
         found = network(moving(ROWS, CUTOFFS))
     assert torch.equal(found, network(batcher(ROWS, CUTOFFS)))
+
+
+def test_a_large_table_stays_on_the_host(batcher):
+    large, db = copy.copy(batcher), batcher._sampler.graph.db
+    large._tables = {**batcher._tables, "visits": LargeTable(db, "visits", batcher._layout.tables["visits"])}
+    network, moving = network_for(batcher), gpu.DeviceBatcher(large, CPU, math.inf)
+    assert set(moving.resident) == {"members", "payments", "venues"}
+    with gpu.adapted(network, half=False):
+        found = network(moving(ROWS, CUTOFFS))
+    torch.testing.assert_close(found, network(batcher(ROWS, CUTOFFS)))
 
 
 def test_no_tensor_is_left_on_the_host(batcher):

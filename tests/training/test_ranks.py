@@ -64,7 +64,7 @@ def record_examples(folder):
             file.writelines(f"{row}\n" for row in examples.rows)
         return outputs(network, batcher, examples, *others)
 
-    gnn._outputs = recording
+    gnn._outputs, reldl.models.model.BATCH = recording, 40
 
 
 def die_while_waiting():
@@ -113,13 +113,15 @@ def test_each_prediction_is_made_and_written_once_and_equals_one_process(source,
     first, second = children.run_ranks(tmp_path, job, job)
     assert (first.code, second.code, second.stdout, second.stderr) == (0, 0, "", "")
     assert "Wrote 61 predictions" in first.stdout
-    assert [np.loadtxt(tmp_path / f"rows-{rank}").tolist() for rank in (0, 1)] == [[*range(30)], [*range(30, 61)]]
+    shares = [[*range(20), *range(40, 50)], [*range(20, 40), *range(50, 61)]]  # of two batches
+    assert [np.loadtxt(tmp_path / f"rows-{rank}").tolist() for rank in (0, 1)] == shares
     cli(*command, tmp_path / "one.parquet")
     assert_frame_equal(*(pd.read_parquet(tmp_path / f"{n}.parquet") for n in ("two", "one")), check_exact=True)
 
 
 def test_ranks_agree_on_now_and_one_may_have_nothing_to_predict(source, trained, tmp_path):
-    job = [["predict", trained[0], source[0], "--at", "now", "--entity", 7, "--device", "cpu", "--json"]]
+    extras = ["--coverage", 0.8, "--reasons", 1, "--threads", 1, "--device", "cpu", "--json"]
+    job = [["predict", trained[0], source[0], "--at", "now", "--entity", 7, *extras]]
     first, second = children.run_ranks(tmp_path, job, job)
     assert (first.code, second.code) == (0, 0)
     assert [row["id"] for row in json.loads(first.stdout)["predictions"]] == [7]
@@ -129,7 +131,7 @@ def test_a_ranking_is_fitted_on_the_first_rank_and_served_by_both(source, tmp_pa
     model = tmp_path / "model"
     first, second = children.run_ranks(
         tmp_path,
-        *[[["train", source[0], RANKING, *source[2:4], "--device", "cpu", "--model", "history", "-o", model]]] * 2,
+        *[[["train", source[0], RANKING, *source[2:4], *source[-4:], "--model", "history", "-o", model]]] * 2,
     )
     assert (first.code, second.code) == (0, 0)
     assert "fitted on rank 0 alone" in first.stderr
