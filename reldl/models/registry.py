@@ -23,6 +23,11 @@ RECOMMENDERS = {
     "lightgcn": "reldl.models.recommenders.lightgcn:LightGCN",
     "ngcf": "reldl.models.recommenders.ngcf:NGCF",
     "pinsage": "reldl.models.recommenders.pinsage:PinSAGE",
+    "complex": "reldl.kg.ranking.recommender:ComplExRecommender",
+    "distmult": "reldl.kg.ranking.recommender:DistMultRecommender",
+    "rotate": "reldl.kg.ranking.recommender:RotatERecommender",
+    "transe": "reldl.kg.ranking.recommender:TransERecommender",
+    "transr": "reldl.kg.ranking.recommender:TransRRecommender",
 }
 """For ranking tasks."""
 

@@ -1,0 +1,1 @@
+"""Knowledge-graph models for ranking tasks."""
