@@ -32,12 +32,12 @@ def replacing(path: str | Path) -> Iterator[Path]:
             draft, previous = Path(scratch, "new", path.name), Path(scratch, "previous")
             draft.parent.mkdir()
             yield draft
-            if draft.is_dir() and path.is_dir():  # a rename cannot replace a folder that has files
-                path.rename(previous)
             try:
+                if draft.is_dir() and path.is_dir():  # a rename cannot replace a folder that has files
+                    path.rename(previous)
                 draft.replace(path)
             except BaseException:
-                if previous.exists():
+                if previous.exists() and not path.exists():
                     previous.rename(path)
                 raise
     except OSError as error:

@@ -1,4 +1,5 @@
 import csv
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -6,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reldl.files import original_text, write_table
+from reldl.files import original_text, replacing, write_table
 from reldl.notes import collecting
 from reldl.tasks.given import read_label_file
 
@@ -43,3 +44,25 @@ def test_lists_nulls_and_long_numbers(tmp_path):
     frame = pd.DataFrame({"id": ids, "label": [["=a"], np.array([1, 2]), None]}, index=[5, 5, 9])
     write_table(frame, tmp_path / "out.csv")
     assert cells(tmp_path / "out.csv")[1:] == [[str(2**62 + 1), '["=a"]'], ["", "[1, 2]"], ["3", ""]]
+
+
+@pytest.mark.parametrize("step", ["rename", "replace"])
+def test_ctrl_c_while_a_folder_is_swapped_leaves_one_of_the_two_whole(tmp_path, monkeypatch, step):
+    (folder := tmp_path / "model").mkdir()
+    (folder / "weights").write_text("old")
+    move = getattr(Path, step)
+
+    def interrupted(self, target):
+        monkeypatch.undo()
+        move(self, target)
+        raise KeyboardInterrupt
+
+    def save():
+        with replacing(folder) as draft:
+            draft.mkdir()
+            (draft / "weights").write_text("new")
+
+    monkeypatch.setattr(Path, step, interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        save()
+    assert (folder / "weights").read_text() == {"rename": "old", "replace": "new"}[step]

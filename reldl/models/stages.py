@@ -97,7 +97,9 @@ def data_digest(db: Database) -> str:
     for name, table in sorted(db.schema.tables.items()):
         if name in db.store.types:  # the others are implied by these
             row = ", ".join(quote(column) for column in sorted(table.columns) if column in db.store.types[name])
-            sums.append(db.store.row(f"SELECT count(*), sum(hash({row or 0})) FROM {db.store.table(name)}"))
+            sql = f"SELECT count(*), sum(hash({row or 0})) FROM {db.store.table(name)}"
+            (found,) = db.arrays([name], ("checksum",), lambda: [np.array([str(db.store.row(sql))])])  # noqa: B023
+            sums.append(str(found[0]))
     return _digest(sums)
 
 
