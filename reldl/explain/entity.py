@@ -11,7 +11,7 @@ from reldl.explain import rows
 from reldl.explain.attribution import Attributor, focus
 from reldl.explain.display import column_name, reason
 from reldl.explain.effects import Effects
-from reldl.explain.reach import relation
+from reldl.explain.reach import is_own, relation
 from reldl.explain.rescoring import Rescorer
 from reldl.explain.results import ColumnEffect, Explanation, Fidelity, Importance
 from reldl.explain.shown import Shown, feature_value
@@ -45,7 +45,9 @@ def explain(
         least = max(NEGLIGIBLE * np.abs(found).max(), 1e-9)
         listed = {nodes[i]: float(found[i]) for i in np.argsort(-np.abs(found))[:top] if abs(found[i]) > least}
     if listed:
-        only, without, *drawn = score(rows.trials(reach, list(listed), list(reach.removable))).tolist()
+        own = [node for node, (path, _) in reach.removable.items() if is_own(path)]
+        rivals = own if listed.keys() <= set(own) else list(reach.removable)  # others' rows would be too easy to beat
+        only, without, *drawn = score(rows.trials(reach, list(listed), rivals)).tolist()
         fidelity = Fidelity(only, without, float(np.abs(np.array(drawn) - prediction).mean()), rescore.is_exact)
     target = problem.target
     return Explanation(
