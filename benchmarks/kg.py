@@ -76,6 +76,7 @@ def main():
     graph = kg.read(given.folder)
     scorer, seconds, reached = race(graph, settings_for(ComplEx, graph, {"dim": given.dim}), given.goal)
     print(f"reldl: validation MRR {reached:.4f} after {seconds:.2f} s", flush=True)
+    given.goal = min(given.goal, reached)  # PyKEEN need go no further than reldl did
     score, scoring = time_evaluation(scorer, graph)
     theirs = run_pykeen(given.pykeen, graph, scorer, vars(given))
     for weight, curve in zip(given.regularization, theirs["curves"], strict=True):

@@ -11,6 +11,10 @@ LARGE = 5000
 """Above this many entities, a batch is scored against a sample of them, and updates only those."""
 MOST_NUMBERS = 2**27
 """In the entity table. Training holds five copies of it."""
+BY_LOSS = {
+    "margin": {"negatives": 128, "margin": 1.0, "learning_rate": 0.1},
+    "adversarial": {"negatives": 128, "margin": 3.0, "learning_rate": 0.3},
+}
 
 
 def settings_for(kind: type[Scorer], graph: Graph, stated: Mapping[str, Any]) -> Settings:
@@ -25,6 +29,6 @@ def settings_for(kind: type[Scorer], graph: Graph, stated: Mapping[str, Any]) ->
             "regularization": 4 * own.regularization,
             "relation_prediction": 4 * own.relation_prediction,
         }
-    if stated.get("loss", own.loss) != "softmax":
-        chosen |= {"negatives": 128, "learning_rate": min(own.learning_rate, 0.1)}
+    if (loss := stated.get("loss", own.loss)) != own.loss:
+        chosen |= BY_LOSS.get(loss, {})
     return Settings(**(chosen | dict(stated)))

@@ -21,7 +21,7 @@ class Settings(BaseModel):
     loss: Literal["softmax", "margin", "adversarial"] = "softmax"
     negatives: int | None = Field(None, ge=1)
     """How many entities a batch draws at random. None scores against all."""
-    margin: float = Field(6.0, ge=0)
+    margin: float = Field(1.0, ge=0)
     regularization: float = Field(0.02, ge=0)
     """The weight of the N3 penalty."""
     relation_prediction: float = Field(0.0, ge=0)

@@ -3,7 +3,9 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -54,7 +56,17 @@ def read_triples(folder: Path) -> Graph:
             raise SourceError(f"The {split} split is empty: {files[split]} holds no fact. Move some facts into it.")
         if repeats := len(triples[split]) - len(facts):
             note(f"{files[split].name} repeats {repeats:,} fact(s). Each counts once.")
+    _note_lookalikes(graph.entities)
+    _note_lookalikes(graph.relations)
     return graph
+
+
+def _note_lookalikes(names: Sequence[str]) -> None:
+    spellings = defaultdict(list)
+    for name in names:
+        spellings[unicodedata.normalize("NFKC", name).casefold()].append(name)
+    if alike := [" and ".join(map(ascii, group)) for group in spellings.values() if len(group) > 1]:
+        note(f"Some names differ only in letter case or Unicode form, and are kept apart: {listed(alike, most=3)}.")
 
 
 def _triples(path: Path) -> Iterator[Triple]:

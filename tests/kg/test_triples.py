@@ -4,6 +4,7 @@ import pytest
 
 from reldl import kg
 from reldl.errors import SourceError
+from reldl.notes import collecting
 
 FACTS = [("00260881", "is_a", "NA"), ("1.0", "is_a", "Zoë"), ("null", "near", "1")]
 PLAIN = "".join("\t".join(fact) + "\n" for fact in FACTS)
@@ -56,3 +57,9 @@ def test_names_keep_their_spaces_commas_and_quotes(tmp_path):
 def test_bad_files_are_refused_by_line(tmp_path, content, message):
     with pytest.raises(SourceError, match=message):
         read(tmp_path, content)
+
+
+def test_lookalike_names_stay_apart_with_a_note(tmp_path):
+    with collecting() as notes:
+        assert read(tmp_path, "Plant\tis_a\tplant\n") == [("Plant", "is_a", "plant")]
+    assert "'Plant' and 'plant'" in notes[0]
