@@ -8,6 +8,7 @@ from typer import Option
 
 from reldl.commands.output import Output
 from reldl.commands.predict import frame_text
+from reldl.errors import TaskError
 from reldl.files import write_table
 
 if TYPE_CHECKING:
@@ -34,8 +35,19 @@ At = Annotated[str | None, Option("--at", metavar="TIME", help="See the database
 GraphsBy = Annotated[
     str | None, Option("--graphs", metavar="TABLE|COLUMN", help="Whole graphs: the parent that groups the nodes.")
 ]
+NodeLabel = Annotated[
+    str | None, Option("--node-label", metavar="COLUMN", help="For wl: a column that tells nodes apart at the start.")
+]
+Rounds = Annotated[int | None, Option("--rounds", help="For wl: how many hops a node's colour sums up. Default: 3.")]
 
 _SHOWN_ROWS, _SHOWN_COLUMNS = 10, 12
+
+
+def refuse(subject: str, **given: object) -> None:
+    """Refuse options that would be ignored."""
+    for name, value in given.items():
+        if value is not None:
+            raise TaskError(f"--{name.replace('_', '-')} does not apply to {subject}. Leave it out.")
 
 
 def open_view(

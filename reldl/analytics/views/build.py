@@ -10,7 +10,7 @@ from reldl.analytics.views.nodes import Nodes
 from reldl.analytics.views.path import path_matrix, path_tables, product
 from reldl.analytics.views.table import table_edges
 from reldl.analytics.views.view import Edges, View, clean, pattern
-from reldl.analytics.views.weights import COUNT
+from reldl.analytics.views.weights import COUNT, counts_rows
 from reldl.connectors.connect import connect
 from reldl.connectors.dispatch import SourceLike
 from reldl.database.clock import TimeLike
@@ -55,12 +55,14 @@ def view(
     if project is not None:
         if directed:
             raise TaskError("Sharing a neighbour has no direction, so --project cannot go with --directed.")
-        sides, found = _projected(sides, found, project, weight)
+        sides, found = _projected(moment, sides, found, project, weight)
     elif len(sides) == 2:
         found = replace(found, targets=found.targets + len(sides[0]))
     size = sum(map(len, sides))
     if not size:
-        raise TaskError(f"{edges} has no nodes{f' at {at}' if moment.past else ''}, so there is no graph to analyse.")
+        if moment.past:
+            raise TaskError(f"{edges} has no edges and no nodes at {at}. Give a later --at.")
+        raise TaskError(f"{edges} is empty and no foreign key leads to any nodes, so there is no graph to analyse.")
     graph = View(moment, sides, clean(found, size, directed=directed), found, directed, weight is not None)
     _report(graph, edges)
     return graph
@@ -76,7 +78,9 @@ def _entries(matrix: sparse.csr_array, weighted: bool, *, symmetric: bool, loops
     return Edges(pairs.row[kept], pairs.col[kept], pairs.data[kept] if weighted else None)
 
 
-def _projected(sides: Sequence[Nodes], edges: Edges, onto: str, weight: str | None) -> tuple[tuple[Nodes], Edges]:
+def _projected(
+    moment: Moment, sides: Sequence[Nodes], edges: Edges, onto: str, weight: str | None
+) -> tuple[tuple[Nodes], Edges]:
     names = [side.name for side in sides]
     if len(sides) == 1:
         raise TaskError("--project needs a view with two kinds of node, and this has one.")
@@ -85,7 +89,7 @@ def _projected(sides: Sequence[Nodes], edges: Edges, onto: str, weight: str | No
     values = edges.weights if edges.weights is not None else edges.sources * 0 + 1.0
     links = sparse.csr_array((values, (edges.sources, edges.targets)), shape=(len(sides[0]), len(sides[1])))
     links.eliminate_zeros()
-    if weight is None or weight.lower() == COUNT:
+    if weight is None or counts_rows(moment, edges.table, weight):
         links = pattern(links)
     if names.index(name):
         links = sparse.csr_array(links.T)

@@ -1,6 +1,5 @@
 """Edges from a path of tables, as a product of one sparse matrix for each foreign key."""
 
-import re
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -16,11 +15,12 @@ from reldl.graph.graph import Step, TemporalGraph
 
 MOST_PATHS = 50_000_000
 """A step of a path, or a projection, that would join more pairs than this is refused before it is computed."""
+_SMALLER = "Use the bipartite view, which stays small, or an earlier --at."
 
 
 def path_tables(db: Database, text: str) -> list[str]:
     """The tables in `a-b-c`. A name may itself hold hyphens: the longest that fits is taken."""
-    words, tables = re.split(r"-", text), []
+    words, tables = text.split("-"), []
     while words:
         fitting = [n for n in range(1, len(words) + 1) if matching("-".join(words[:n]), db.schema.tables)]
         length = max(fitting, default=1)
@@ -57,12 +57,9 @@ def path_matrix(
     return ((first,) if tables[0] == tables[-1] else (first, last)), paths, mirrored
 
 
-def product(left: sparse.csr_array, right: sparse.csr_array, subject: str) -> sparse.csr_array:
+def product(left: sparse.csr_array, right: sparse.csr_array, subject: str, fix: str = _SMALLER) -> sparse.csr_array:
     if (pairs := _pairs(left, right)) > MOST_PATHS:
-        raise TaskError(
-            f"{subject} would join {pairs:,} pairs, and the limit is {MOST_PATHS:,}. Use the bipartite view, which "
-            "stays small, or an earlier --at."
-        )
+        raise TaskError(f"{subject} would join {pairs:,} pairs, and the limit is {MOST_PATHS:,}. {fix}")
     return sparse.csr_array(left @ right)
 
 

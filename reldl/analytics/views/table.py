@@ -72,10 +72,15 @@ def _guess(db: Database, table: str, weight: str | None) -> list[End]:
     described, order = db.schema.tables[table], list(db.store.types[table])
     keys = sorted(described.foreign_keys, key=lambda key: order.index(key.columns[0]))
     own = [key for key in keys if key.table == table]
-    if len(own) == 1:
+    if len(own) == 1 and len(keys) <= 2:
         return [None, own[0]]
     if len(keys) == 2 and not own:
         return [*keys]
+    if len(keys) < 2 and (children := sorted({child for child, _ in db.schema.children(table)})):
+        raise TaskError(
+            f"{table} looks like a table of nodes. Give --edges a table that links them, such as {children[0]}, or a "
+            f"path; or name two columns of {table} with --ends."
+        )
     taken = {column for key in keys for column in key.columns} | {matching(weight or "", described.columns)}
     plain = [c for c in order if c in described.columns and c not in taken and described.columns[c].type not in _NO_IDS]
     if len(keys) + len(plain) > 2:

@@ -14,8 +14,12 @@ COUNT = "count"
 """The weight that is 1 for each row, unless the table has a column of that name."""
 
 
+def counts_rows(moment: Moment, table: str | None, weight: str) -> bool:
+    return weight.lower() == COUNT and not (table and matching(COUNT, moment.db.schema.tables[table].columns))
+
+
 def row_weights(moment: Moment, table: str, weight: str, rows: Rows) -> Floats:
-    if weight.lower() == COUNT and not matching(COUNT, moment.db.schema.tables[table].columns):
+    if counts_rows(moment, table, weight):
         return np.ones(len(rows))
     column = column_named(moment.db, table, weight)
     if len(rows) and not is_numeric(moment.db.storage(table, column)):

@@ -1,0 +1,53 @@
+import pandas as pd
+import pytest
+
+from tests.support import cli, cli_error, cli_json
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Two molecules, a triangle and a pair, with no schema file."""
+    source = tmp_path / "source"
+    source.mkdir()
+    (source / "molecules.csv").write_text("molecule_id,name\n7,ring\n8,pair\n")
+    (source / "atoms.csv").write_text("atom_id,molecule_id,element\n11,7,C\n12,7,C\n13,7,O\n14,8,C\n15,8,N\n")
+    (source / "bonds.csv").write_text("source_atom_id,target_atom_id\n11,12\n12,13\n13,11\n14,15\n")
+    return source
+
+
+def test_features_of_nodes_pairs_and_graphs(folder, tmp_path):
+    def values(*arguments):
+        return cli_json("graph", "features", folder, "--edges", "bonds", *arguments)["values"]
+
+    assert values("--only", "degree")[2:4] == [{"atom_id": 13, "degree": 2}, {"atom_id": 14, "degree": 1}]
+    (tmp_path / "pairs.csv").write_text("a;b\n11;13\n")
+    assert values("--pairs", tmp_path / "pairs.csv", "--only", "common-neighbours") == [
+        {"a": 11, "b": 13, "common_neighbors": 1}
+    ]
+    assert [row["common_neighbors"] for row in values("--pairs", "bonds")] == [1, 1, 1, 0]
+    assert [(row["molecule_id"], row["triangles"]) for row in values("--graphs", "molecules")] == [(7, 1), (8, 0)]
+    assert values("--kernel", "wl", "--node-label", "element", "--rounds", 0)[1] == {
+        "first_molecule_id": 7,
+        "second_molecule_id": 8,
+        "similarity": pytest.approx(2 / 10**0.5),
+    }
+
+
+def test_embed_writes_a_table(folder, tmp_path):
+    cli("graph", "embed", folder, "--edges", "bonds", "--dim", 2, "-o", tmp_path / "out.parquet")
+    table = pd.read_parquet(tmp_path / "out.parquet")
+    assert list(table.columns) == ["atom_id", "embedding_0", "embedding_1"]
+    assert table["atom_id"].tolist() == [11, 12, 13, 14, 15]
+
+
+def test_an_empty_edge_table(folder):
+    (folder / "bonds.csv").write_text("source_atom_id,target_atom_id\n")
+    assert "bonds is empty" in cli_error("graph", "features", folder, "--edges", "bonds")
+
+
+def test_mistakes_are_named(folder):
+    assert "Did you mean 'bonds'" in cli_error("graph", "features", folder, "--edges", "bond")
+    assert "--p does not apply" in cli_error("graph", "embed", folder, "--edges", "bonds", "--method", "wl", "--p", 2)
+    assert "part of the source" in cli_error(
+        "graph", "features", folder, "--edges", "bonds", "-o", folder / "bonds.csv"
+    )
