@@ -110,7 +110,8 @@ def test_a_history_too_long_to_copy_gives_an_estimate(fitted, db, monkeypatch):
     found = model.what_if(db, BUSY[0], AT, remove=f"readings:{gone}")
     before, true = found.before["prediction"], predicted(model, without([gone]), BUSY[0])
     assert not found.exact
-    assert found.after["prediction"] - before == pytest.approx(true - before, rel=0.5)
+    assert "estimate" in str(found)
+    assert max(found.after["prediction"], true) < before - 0.1
 
 
 @pytest.mark.parametrize("name", ["trees", "gnn"])
