@@ -32,6 +32,7 @@ from reldl.connectors.layout import (
 )
 from reldl.connectors.source import Listing
 from reldl.database.sql import literal
+from reldl.database.store import hide_progress_bar
 from reldl.errors import SourceError
 from reldl.text import decode
 
@@ -141,7 +142,7 @@ class _Records:
         first = f"coalesce({', '.join(f'c{i}' for i in named)})"
         is_total = f"regexp_full_match({first}, {literal(f' *(?:{ANY_TOTAL.pattern}) *')})"
         with duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1}) as connection:
-            connection.execute("SET enable_progress_bar = false")
+            hide_progress_bar(connection)
             found = connection.sql(
                 f"""SELECT {", ".join(f"c{i}" for i in positions)}
                 FROM read_csv(?, columns = ?, delim = ?, header = false, auto_detect = false, quote = '"',

@@ -10,6 +10,7 @@ import pyarrow as pa
 from reldl.connectors.batches import STORE_ROWS
 from reldl.connectors.source import Listing, Source, date_columns, declared_keys, respell
 from reldl.database.sql import literal, quote, quote_all
+from reldl.database.store import hide_progress_bar
 from reldl.errors import SourceError
 from reldl.schemas.schema import ForeignKey
 
@@ -18,7 +19,8 @@ from reldl.schemas.schema import ForeignKey
 def open_duckdb(path: Path) -> Iterator[Source]:
     try:
         with _attached(path.resolve()) as connection:
-            connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false; BEGIN TRANSACTION READ ONLY")
+            hide_progress_bar(connection)
+            connection.execute("SET TimeZone = 'UTC'; BEGIN TRANSACTION READ ONLY")
             source = DuckDB(connection)
             source.path = path.resolve()
             yield source

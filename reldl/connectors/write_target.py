@@ -14,6 +14,7 @@ import sqlalchemy as sa
 from reldl.connectors.dispatch import read_variable
 from reldl.connectors.server import CONNECT_SECONDS, parse_url, shown_address, without_secrets
 from reldl.connectors.write_dialects import LOCK_SECONDS, Dialect, DuckDB, MariaDB, PostgreSQL, SQLite
+from reldl.database.store import hide_progress_bar
 from reldl.errors import SourceError
 
 _SERVERS: dict[str, tuple[str, type[Dialect]]] = {
@@ -60,7 +61,7 @@ class Target:
                     yield SQLite(file.cursor())
             else:
                 with duckdb.connect(str(self.path)) as duck:
-                    duck.execute("SET enable_progress_bar = false")
+                    hide_progress_bar(duck)
                     yield DuckDB(duck)
         except errors as error:
             raise SourceError(failure.replace("{cause}", self._cause(error))) from None

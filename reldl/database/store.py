@@ -24,6 +24,12 @@ LARGE_BYTES = 256_000_000
 FILE = "table.duckdb"
 
 
+def hide_progress_bar(connection: duckdb.DuckDBPyConnection) -> None:
+    """Only if it is on: in a notebook without ipywidgets it is off, and DuckDB refuses even to turn it off again."""
+    if connection.execute("SELECT current_setting('enable_progress_bar')").fetchall() == [(True,)]:
+        connection.execute("SET enable_progress_bar = false")
+
+
 class Store:
     """Raw tables, before any schema is applied. Several `Database` objects can share one."""
 
@@ -32,7 +38,8 @@ class Store:
         config: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": self._spill.name}
         config["memory_limit"] = f"{query_memory(memory)}B"
         self.connection = duckdb.connect(config=config | ({"threads": threads} if threads else {}))
-        self.connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false; CREATE SCHEMA raw")
+        hide_progress_bar(self.connection)
+        self.connection.execute("SET TimeZone = 'UTC'; CREATE SCHEMA raw")
         self.memory, self.threads = memory, int(self.row("SELECT current_setting('threads')")[0])
         self.types: dict[str, dict[str, str]] = {}
         """The DuckDB type of each column of each table."""

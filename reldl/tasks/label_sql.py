@@ -9,6 +9,7 @@ from reldl.database import clock, values
 from reldl.database.clock import Times
 from reldl.database.database import Database
 from reldl.database.sql import quote
+from reldl.database.store import hide_progress_bar
 from reldl.database.undecided import require_decided
 from reldl.errors import TaskError, suggest
 from reldl.schemas.schema import ColumnType
@@ -47,7 +48,7 @@ def run(db: Database, sql: str, cutoffs: Times) -> pa.Table:
     """Run it in a database of its own, with no access to files. All times there are on the schema's wall clock."""
     zone = db.schema.timezone
     with duckdb.connect(config={**_SANDBOX, "threads": db.store.threads}) as sandbox:
-        sandbox.execute("SET enable_progress_bar = false")
+        hide_progress_bar(sandbox)
         sandbox.execute("SET TimeZone = ?", [zone])
         for name in tables_read(db, sql):
             if name == CUTOFFS:
