@@ -1,6 +1,6 @@
 """The charts that suit each kind of task, and the one plain figure that sums them up."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -28,19 +28,18 @@ def curves(answers: Answers, target: Target) -> Curves:
     return draw[answers.kind](answers, target)
 
 
-def contenders(answers: Answers, line: Callable[[str], tuple], marks: str = "both") -> list[Series]:
-    """A series for the model and for each baseline, from the x and y that `line` gives for a name."""
-    styles = iter(("c1", "c2", "c3"))
+def contenders(lines: Mapping[str, np.ndarray]) -> list[Series]:
+    """A series for the model and for each baseline, over 0, 1, 2 and so on."""
+    fixed, others = {MODEL: "c0", "constant": "guide"}, iter(("c1", "c2", "c3"))
     return [
         Series(
             CONTENDERS.get(name, name),
-            x,
+            np.arange(len(y)),
             y,
-            "c0" if name == MODEL else "guide" if name == "constant" else next(styles),
-            marks,
-        )  # type: ignore[arg-type]
-        for name in answers.given
-        for x, y in [line(name)]
+            fixed.get(name) or next(others),
+            "line" if len(y) > 25 else "both",
+        )
+        for name, y in lines.items()
     ]
 
 
@@ -60,6 +59,10 @@ def _gains(values: np.ndarray, predictions: np.ndarray, what: str) -> tuple[str,
     finding = f"The top {TOP_SHARE:.0%} hold {top} of {what}, and the top half {np.interp(0.5, taken, held):.0%}."
     drawn = plot("Gains", finding, Axis.shares("Cases, highest prediction first"), Axis.shares("Share reached"), series)
     return top, drawn
+
+
+def _roc(labels: np.ndarray, chances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return roc_curve(labels, chances)[:2]
 
 
 def _tenths(order_by: np.ndarray, *values: np.ndarray) -> list[np.ndarray]:
@@ -85,7 +88,7 @@ def _binary(answers: Answers, _: Target) -> Curves:
     if labels.min() == labels.max():
         return Curves((f"{labels.mean():.0%}", "of the cases were a yes, so there is nothing to rank"), [calibration])
     top, gained = _gains(labels, chances, "the yes cases")
-    false, true = roc_curve(labels, chances)[:2]
+    false, true = _roc(labels, chances)
     roc = plot(
         "ROC curve",
         f"Flagging 10% of the no cases by mistake catches {np.interp(0.1, false, true):.0%} of the yes cases.",
@@ -129,7 +132,7 @@ def _multiclass(answers: Answers, target: Target) -> Curves:
         _calibration(chances.max(axis=1), chosen == truth, "Chance given to the chosen class", "Share that were right"),
     ]
     if apart := [(k, f"c{i}") for i, k in enumerate(shown) if counts[k] < len(truth)]:
-        rocs = [Series(str(target.classes[k]), *roc_curve(truth == k, chances[:, k])[:2], c) for k, c in apart]
+        rocs = [Series(str(target.classes[k]), *_roc(truth == k, chances[:, k]), c) for k, c in apart]
         gained = [Series(str(target.classes[k]), *gains(truth == k, chances[:, k]), c) for k, c in apart]
         chance = Series("Picking at random", [0, 1], [0, 1], "guide")
         axes = Axis.shares("Cases, likeliest first"), Axis.shares("Share of the class reached")
@@ -197,9 +200,7 @@ def _ranking(answers: Answers, _: Target) -> Curves:
     for title, meaning, measure in measures:
         lines = {name: measure(hits.cumsum(axis=1)).mean(axis=0) for name, hits in answers.given.items()}
         y = Axis.shares(title, max(line.max() for line in lines.values()))
-        series = contenders(
-            answers, lambda name, lines=lines: (places, lines[name]), "both" if length <= 20 else "line"
-        )  # type: ignore[misc]
+        series = contenders(lines)
         figures.append(plot(title, f"With {counted(length, 'item')}, {lines[MODEL][-1]:.0%} {meaning}.", x, y, series))
     share = answers.given[MODEL].any(axis=1).mean()
     return Curves((f"{share:.0%}", f"of lists of {length} hold a right item, among cases that had any"), figures)

@@ -20,7 +20,7 @@ def render(described: Description, problem: Problem, review: Review | None, reas
     task, trained, title = problem.task, described.results, words.question(problem.task)
     summary, scored = _reviewed(described, problem, review) if review else _stored(described)
     splits = trained["splits"] | ({"now": review.card["splits"]["test"]} if review else {})
-    tables = "The model reads these tables. A line ends in a dot at the table that is referred to."
+    tables = "The model can read these tables. A line ends in a dot at the table that is referred to."
     sections = [
         *scored,
         *reasons,

@@ -111,5 +111,5 @@ def drift(entries: list[dict[str, Any]]) -> Html | None:
 
 def _scores_plot(title: str, finding: str, answers: Answers, x: Axis, scores: Mapping[str, list[Any]]) -> Html:
     lines = {name: np.array(values, dtype=float) for name, values in scores.items()}
-    series = contenders(answers, lambda name: (np.arange(len(lines[name])), lines[name]))
+    series = contenders(lines)
     return charts.plot(title, finding, x, Axis.over(METRICS[answers.metric][0], list(lines.values())), series)

@@ -11,12 +11,17 @@ import pytest
 from bs4 import BeautifulSoup
 
 import reldl
+from reldl.evaluation.answers import Answers
+from reldl.graph.graph import TemporalGraph
 from reldl.report import words
+from reldl.report.background import audit
 from reldl.report.curves import gains
+from reldl.report.results import history_sizes
 from reldl.tasks.bind import bind_task
+from reldl.tasks.task import Kind
 from tests.models import meters
 from tests.ranking import market
-from tests.support import cli_error, cli_json
+from tests.support import cli_error, cli_json, micros
 
 TABLE, COLUMN, CELL = "<u>meters</u>", "'><u>size</u>", "</style></svg><u>high</u> &amp;"
 QUERIES = {"binary": meters.YES_NO, "multiclass": meters.CLASS, "regression": meters.NUMBER}
@@ -76,6 +81,24 @@ def test_the_gains_sentence_is_true(reports, db):
     found = pd.concat([model.predict(db, at) for at in cutoffs]).merge(reldl.labels(db, query, at=cutoffs))
     share = found.nlargest(len(found) // 10, "prediction")["label"].sum() / found["label"].sum()
     assert f"The top 10% hold {share:.0%} of the yes cases" in parsed(path).text
+
+
+def test_history_is_the_rows_known_by_the_cutoff():
+    frames = meters.tables(40, 5)
+    readings = frames["readings"].sample(frac=0.5, random_state=0)
+    rows, days = np.tile(np.arange(40), 3), np.repeat([0, 25, 60], 40)
+    cutoffs = np.array([micros(meters.day(day)) for day in days])
+    graph = TemporalGraph(meters.connect(frames | {"readings": readings}).with_schema(meters.connect(frames).schema))
+    found = history_sizes(graph, "meters", Answers(Kind.BINARY, "roc_auc", rows, cutoffs, rows, {}))
+    known = [(readings["meter_id"] == r) & (readings["at"] <= meters.day(d)) for r, d in zip(rows, days, strict=True)]
+    assert found.tolist() == [mask.sum() for mask in known]
+
+
+def test_audit_findings_stay_text():
+    finding = {"table": TABLE, "column": COLUMN, "severity": "error", "reason": CELL}
+    section = BeautifulSoup(audit([finding], [CELL]), "html.parser")
+    assert [cell.text for cell in section("td")] == ["Left out", f"{TABLE}.{COLUMN} {CELL}"]
+    assert section.li.text == CELL
 
 
 def test_ties_earn_no_gains():
