@@ -5,6 +5,7 @@ python benchmarks/kg_pykeen.py JOB.json
 
 import contextlib
 import json
+import logging
 import sys
 import time
 from pathlib import Path
@@ -101,6 +102,7 @@ def race(job, regularization, factory, train, valid, test):
 
 def main():
     torch.set_num_threads(1)
+    logging.disable(logging.WARNING)  # one at each evaluation, about memory on a CPU
     job = json.loads(Path(sys.argv[1]).read_text())
     arrays = np.load(job["arrays"])
     splits = [torch.from_numpy(arrays[split]) for split in ("train", "valid", "test")]

@@ -175,7 +175,7 @@ def load(path: str | Path) -> Model:
     """Open a folder that `Model.save` or `reldl kg train` wrote."""
     manifest, files = read_files(path, Manifest)
     try:
-        arrays = {name: tensor.numpy() for name, tensor in safetensors.torch.load(files[FACTS]).items()}
+        arrays: dict[str, Any] = {name: tensor.numpy() for name, tensor in safetensors.torch.load(files[FACTS]).items()}
         graph = Graph(**json.loads(files[NAMES]), **arrays)
         with torch.random.fork_rng(devices=[]):
             scorer = scorer_class(manifest.model)(len(graph.entities), 2 * len(graph.relations), manifest.settings.dim)

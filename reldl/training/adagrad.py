@@ -1,6 +1,7 @@
 """Adagrad for embedding tables."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -33,7 +34,7 @@ class Adagrad(torch.optim.Optimizer):
 
 
 def _update(weight: Tensor, gradient: Tensor, squares: Tensor, rate: float) -> None:
-    options = {"lr": rate, "weight_decay": 0.0, "lr_decay": 0.0, "eps": 1e-10, "maximize": False}
+    options: dict[str, Any] = {"lr": rate, "weight_decay": 0.0, "lr_decay": 0.0, "eps": 1e-10, "maximize": False}
     adagrad([weight], [gradient.contiguous()], [squares], [torch.zeros(())], fused=weight.is_cpu, **options)
 
 
