@@ -84,7 +84,9 @@ class Activity(HistoryPart):
 
         def flag_all() -> list[Any]:
             """The first bit marks the first row of a day, and each further one the first with some parent."""
-            flags = np.zeros(len(stream.rows), dtype=np.uint32 if graph.db.is_large(self.path[-1].end) else np.uint64)
+            flags: Any = np.zeros(
+                len(stream.rows), dtype=np.uint32 if graph.db.is_large(self.path[-1].end) else np.uint64
+            )
             kernels.flag_periods(stream.starts, stream.times, period, offset, flags)
             for j, step in enumerate(self.others):
                 keys, seen_in = graph.link(step).parents[stream.rows], np.full(graph.db.size(step.end), -1)

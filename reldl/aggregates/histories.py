@@ -39,7 +39,8 @@ class Totals:
                 self.edges[:, w] = self.starts if kind == "all" else np.maximum(self.ends - int(size), self.starts)
         half_lives = tuple(float(request.length(size)) for kind, size in self.windows if kind == "decay")
         series = series._replace(half_lives=np.array(half_lives, dtype=np.float64))
-        self.values = kernels.totals(series, *marks(series), parents, self.edges, self.cutoffs)
+        places, states = marks(series)
+        self.values = kernels.totals(series, places, states, parents, self.edges, self.cutoffs)
 
     def __getitem__(self, window: Window) -> Doubles:
         """[examples, channels]"""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from reldl import cache
 
-Array = NDArray[Any] | pa.Array
+Array: TypeAlias = NDArray[Any] | pa.Array
 
 
 def mapped(key: str, label: str, make: Callable[[], Sequence[Array]]) -> list[Any]:
