@@ -16,7 +16,7 @@ def check_answers_queries(scorer: Scorer) -> None:
     if not isinstance(scorer, Query2Box | TransE):
         raise ModelError(
             "This model completes single facts, and cannot follow a query. Train one with --model query2box, or "
-            "with --model transe, which is quicker and weaker. For a single step, use `reldl kg predict`."
+            "with --model transe, which is quicker. For a single step, use `reldl kg predict`."
         )
 
 

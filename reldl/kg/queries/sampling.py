@@ -59,4 +59,4 @@ class QuerySampler:
             case And(parts) | Or(parts):
                 branches = [np.array(leaves(part)) for part in parts]
                 twins = [(a == b).all(axis=0) for a, b in combinations(branches, 2) if a.shape == b.shape]
-                return np.array([*twins, *map(self._degenerate, parts)]).any(axis=0)
+                return np.logical_or.reduce([*twins, *map(self._degenerate, parts)])

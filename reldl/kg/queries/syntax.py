@@ -7,6 +7,7 @@ path  := (entity | "(" query ")") (("->" | "<-") relation)*
 
 import re
 from collections.abc import Callable
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -122,7 +123,7 @@ class _Parser:
     def types(self, query: Query) -> str:
         """Those that its answers can have, for a message. Empty if there are none."""
         allowed = answer_types(query, self.graph)
-        return "any" if allowed is None else " or ".join(self.graph.types[i] for i in np.flatnonzero(allowed[0]))
+        return "any" if allowed is None else " or ".join(compress(self.graph.types, allowed[0]))
 
     def accept(self, kind: str) -> _Token | None:
         return self.waiting.pop() if self.waiting[-1].kind == kind else None

@@ -47,7 +47,7 @@ def answer_types(query: Query, graph: Graph) -> NDArray[np.bool_] | None:
             return graph.tail_types[relations]
         case And(parts) | Or(parts):
             each = np.array([answer_types(part, graph) for part in parts])
-            return each.all(axis=0) if isinstance(query, And) else each.any(axis=0)
+            return (np.logical_and if isinstance(query, And) else np.logical_or).reduce(each)
 
 
 def _sets(rows: Ids, members: Ids, count: int, size: int) -> csr_array:

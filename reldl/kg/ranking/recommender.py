@@ -180,7 +180,7 @@ def _vectors(scorer: Scorer, sizes: list[int], habit: str) -> dict[str, Floats]:
 
 def _popularity(problem: Problem, cutoff: int) -> Floats:
     """Small, to spare the items' similarity. The entities' column makes up for it."""
-    return np.log1p(_market(problem, cutoff).snapshot.popularity[:, 1]) / BIAS_SCALE
+    return (np.log1p(_market(problem, cutoff).snapshot.popularity[:, 1]) / BIAS_SCALE).astype(np.float32)
 
 
 def _with_column(vectors: Floats, column: Floats | float) -> Floats:
