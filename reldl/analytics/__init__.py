@@ -11,8 +11,9 @@ from reldl.analytics.views.view import View
 if TYPE_CHECKING:
     from reldl.analytics.learning.classify import classify
     from reldl.analytics.learning.links import missing_links
+    from reldl.analytics.learning.saved import predict
 
-_LEARNING = {"classify": "classify", "missing_links": "links"}
+_LEARNING = {"classify": "classify", "missing_links": "links", "predict": "saved"}
 """These load torch, so they are imported on first use."""
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "node_embeddings",
     "node_features",
     "pair_features",
+    "predict",
     "view",
 ]
 

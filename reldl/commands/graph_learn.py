@@ -1,9 +1,9 @@
-"""`reldl graph classify` and `reldl graph links`."""
+"""`reldl graph classify`, `reldl graph predict` and `reldl graph links`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from reldl.commands import graph_options, options
 from reldl.commands.output import Output, grid, running
@@ -25,6 +25,8 @@ VirtualNode = Annotated[bool, Option("--virtual-node", help="Add a node that is 
 Layers = Annotated[int | None, Option("--layers", min=1, help="Hops. Default: 2, or 3 for whole graphs.")]
 Channels = Annotated[int | None, Option("--channels", min=4, help="Default: 64, or 32 for whole graphs.")]
 Epochs = Annotated[int, Option("--epochs", min=1, help="At most. Training stops when validation stops improving.")]
+Save = Annotated[Path | None, Option("--save", metavar="MODEL", help="Keep the model, for `reldl graph predict`.")]
+Saved = Annotated[Path, Argument(metavar="MODEL", help="A folder that `reldl graph classify --save` wrote.")]
 Inductive = Annotated[bool, Option("--inductive", help="Score on nodes that training never saw.")]
 Top = Annotated[int, Option("--top", min=0, help="New links to write for each node.")]
 
@@ -36,6 +38,7 @@ def classify(
     split: Split = None,
     model: Model = None,
     output: options.OutputFile = None,
+    save: Save = None,
     folds: Folds = None,
     kind: LabelKind = None,
     pooling: Pooling = None,
@@ -85,6 +88,7 @@ def classify(
             label,
             model,
             split=split,
+            save=save,
             folds=folds,
             kind=kind,
             pooling=pooling,
@@ -103,6 +107,48 @@ def classify(
         if "folds" in card:
             title += f", pooled over {len(card['folds'])} folds. In the first"
         _deliver(out, result, output, title, f"predictions for the {count:,} unlabelled row(s)")
+
+
+def predict(
+    model: Saved,
+    source: options.Source,
+    edges: graph_options.Edges,
+    output: options.OutputFile = None,
+    ends: graph_options.Ends = None,
+    directed: graph_options.Directed = False,
+    weight: graph_options.Weight = None,
+    bipartite: graph_options.Bipartite = False,
+    project: graph_options.Project = None,
+    at: graph_options.At = None,
+    schema: options.SchemaFile = None,
+    tables: options.Tables = None,
+    exclude: options.Exclude = None,
+    device: options.Device = "auto",
+    threads: options.Threads = None,
+    as_json: options.Json = False,
+    quiet: options.Quiet = False,
+) -> None:
+    """Predict the unlabelled rows of a graph with a saved model."""
+    with running(as_json, quiet) as out:
+        view = graph_options.open_view(
+            source,
+            edges,
+            output=output,
+            schema=schema,
+            tables=tables,
+            exclude=exclude,
+            threads=threads,
+            ends=ends,
+            directed=directed,
+            weight=weight,
+            bipartite=bipartite,
+            project=project,
+            at=at,
+        )
+
+        from reldl.analytics.learning.saved import predict
+
+        graph_options.deliver(out, view, predict(model, view, device=device, threads=threads), output)
 
 
 def links(

@@ -16,12 +16,14 @@ from reldl.tasks.target import Target
 
 FORMAT = "reldl-model"
 KG_FORMAT = "reldl-kg"
+GRAPH_FORMAT = "reldl-graph"
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 
 _KINDS = {
     FORMAT: ("a model of a prediction task", "reldl"),
     KG_FORMAT: ("a knowledge-graph model", "reldl kg"),
+    GRAPH_FORMAT: ("a model of a graph's labels", "reldl graph"),
 }
 """What each format holds, and whose commands read it."""
 
@@ -114,15 +116,16 @@ def read_folder(path: str | Path) -> tuple[Description, dict[str, Any], dict[str
 def read_files(path: str | Path, kind: type[C]) -> tuple[C, dict[str, bytes]]:
     folder, wanted = Path(path).expanduser(), kind.model_fields["format"].default
     if not folder.is_dir():
-        raise ModelError(
-            f"There is no model folder at {folder}. `{_KINDS[wanted][1]} train ... -o {folder}` makes one."
-        )
+        making = "classify ... --save" if wanted == GRAPH_FORMAT else "train ... -o"
+        raise ModelError(f"There is no model folder at {folder}. `{_KINDS[wanted][1]} {making} {folder}` makes one.")
     try:
         content = json.loads(_read(folder, MANIFEST))
     except ValueError:
         raise damaged(folder, f"{MANIFEST} is not valid JSON") from None
     if isinstance(content, dict) and (found := str(content.get("format"))) != wanted and found in _KINDS:
         what, command = _KINDS[found]
+        if found == GRAPH_FORMAT:
+            raise ModelError(f"{folder} holds {what}. Use `{command} predict`, or in Python, reldl.analytics.predict.")
         raise ModelError(
             f"{folder} holds {what}. Use `{command} predict` or `{command} evaluate`, "
             f"or in Python, {command.replace(' ', '.')}.load."

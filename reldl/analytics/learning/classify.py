@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,9 @@ from reldl.analytics.learning.graphs import GRAPH_MODELS, POOLINGS, predict_grap
 from reldl.analytics.learning.labels import Labels, Lesson, given_split, locate, random_split, read_labels
 from reldl.analytics.learning.nodes import NODE_MODELS, predict_nodes
 from reldl.analytics.learning.propagation import label_propagation
+from reldl.analytics.learning.saved import Fit, Recipe, check_savable, save_model
 from reldl.analytics.learning.subjects import Subjects, WholeGraphs, subjects_of
+from reldl.analytics.learning.tables import Fitted
 from reldl.analytics.views.view import View, keyed
 from reldl.database.database import Rows
 from reldl.errors import TaskError
@@ -50,6 +53,7 @@ def classify(
     layers: int | None = None,
     channels: int | None = None,
     epochs: int = 200,
+    save: str | Path | None = None,
     budget: str | float | None = None,
     seed: int = 0,
     device: str = "auto",
@@ -66,6 +70,7 @@ def classify(
         pooling: For whole graphs: sum (the default), mean, max or diffpool.
         line_graph: For whole graphs: pass messages between edges that share a node.
         virtual_node: Add a node that is linked to every node of its graph.
+        save: A folder to keep the model in, for `predict`.
     """
     deadline = deadline_after(budget)
     table, column = locate(view.db, label, "--label", view.sides[0].table)
@@ -91,16 +96,33 @@ def classify(
         splits = _folds(labels, folds or 10, seed) if folds or whole else [random_split(labels, seed)]
     # Folds share their classes, so that their predictions can be pooled.
     shared = Target.fit(labels.kind, labels.values[labels.known]) if len(splits) > 1 else None
-    outcomes = []
+    if save:
+        check_savable(save, name)
+    outcomes, fits, weights = [], [], []
     with torch_job(device, threads, seed) as place:
         for done, (train, val, _) in enumerate(splits):
             now = time.monotonic()
-            own = replace(design, seed=seed, deadline=now + (deadline - now) / (len(splits) - done))
+            own = replace(design, weights={}, seed=seed, deadline=now + (deadline - now) / (len(splits) - done))
             lesson = labels.lesson(train, val, None if labels.kind is Kind.REGRESSION else shared, subjects.offset)
-            outcomes.append(_predict(subjects, own, pooling, labels, lesson, place))
+            fits.append(Fit(target=lesson.target))
+            weights.append(own.weights)
+            outcomes.append(_predict(subjects, own, pooling, labels, lesson, fits[-1].encoders, place, bool(save)))
     target = shared or lesson.target
     card = Scorecard(model=name, label=f"{table}.{column}", kind=str(labels.kind), level=subjects.level)
     _score(card, target, labels, splits, outcomes)
+    if save:
+        shape = {"model": name, "layers": design.layers, "channels": design.channels, "virtual_node": virtual_node}
+        recipe = Recipe(
+            **shape,
+            pooling=pooling,
+            line_graph=line_graph,
+            hidden=hidden,
+            directed=view.directed,
+            weighted=view.weighted,
+            fits=fits,
+            results=dict(card),
+        )
+        save_model(save, recipe, weights)
     unknown = ~labels.known
     mean = np.mean([outcome["model"][unknown] for outcome in outcomes], axis=0)
     return Result(card, keyed(subjects.keys[unknown], pd.DataFrame(target.columns(mean)), table))
@@ -116,13 +138,25 @@ def _folds(labels: Labels, folds: int, seed: int) -> list[Split]:
 
 
 def _predict(
-    subjects: Subjects, design: Design, pooling: str, labels: Labels, lesson: Lesson, device: torch.device
+    subjects: Subjects,
+    design: Design,
+    pooling: str,
+    labels: Labels,
+    lesson: Lesson,
+    fitted: Fitted,
+    device: torch.device,
+    saving: bool,
 ) -> dict[str, Predictions]:
     """The model's and the baselines' predictions, for every row."""
     count, train = len(subjects.rows), lesson.train - subjects.offset
     guess = constant(lesson.target, Examples(train, train, labels.values[train]))
     found = {"constant": np.broadcast_to(guess, (count, *guess.shape))}
-    graph, features = subjects.inputs(train, design.model)
+    graph, features = subjects.inputs(train, design.model, fitted)
+    if saving and not subjects.portable:
+        raise TaskError(
+            "With no input columns, the model learns a vector for each node, which cannot be saved. "
+            "Leave out --save, or use --model gin."
+        )
     if isinstance(subjects, WholeGraphs):
         ours = predict_graphs(design, pooling, graph, features, lesson, np.arange(count), device)
     else:

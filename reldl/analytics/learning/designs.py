@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor, nn
@@ -52,6 +52,8 @@ class Design:
     weight_decay: float = 1e-3
     seed: int = 0
     deadline: float = math.inf
+    weights: dict[str, Tensor] = field(default_factory=dict)
+    """Empty until `learn` fills it. A saved model's are here from the start."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.layers <= 64 or self.epochs < 1:
@@ -101,9 +103,16 @@ def learn(
     every: int = 10,
 ) -> None:
     """Run the training loop. An epoch has `batches` steps, and validations are at least `every` steps apart."""
+    if design.weights:
+        try:
+            network.eval().load_state_dict(design.weights)
+        except RuntimeError:
+            raise ModelError("The saved model does not fit this graph. Give the --edges that it learned on.") from None
+        return
     steps = min(max(every, batches), design.epochs * batches)
     rounds = math.ceil(design.epochs * batches / steps)
     schedule = Schedule(steps, rounds, 5, design.learning_rate, deadline=design.deadline)
     # Adam's own weight decay is a penalty in the loss, which matters where labels are few.
     adam = torch.optim.Adam(network.parameters(), weight_decay=design.weight_decay, fused=True)
     train(network, losses, schedule, validate, design.model, optimizer=adam)
+    design.weights.update(network.state_dict())

@@ -31,7 +31,11 @@ def predict_graphs(
     encoder, pool = Encoder(design, x.width, graph), POOLINGS[pooling](channels)
     last = nn.Sequential(nn.Linear(channels, channels), nn.ReLU(), nn.Linear(channels, head.outputs))
     network = nn.ModuleList([encoder, pool, last]).to(device)
-    scale = 1.0 if pooling in ("mean", "max") else 4 / np.diff(graph.members.indptr)[lesson.train].mean()
+    sizes = np.diff(graph.members.indptr)[lesson.train]
+    scale = torch.tensor(
+        1.0 if pooling in ("mean", "max") or not len(sizes) else 4 / float(sizes.mean()), device=device
+    )
+    network.register_buffer("scale", scale)
     batches = -(-len(lesson.train) // BATCH)
 
     def outputs(graphs: Rows) -> Tensor:

@@ -89,7 +89,7 @@ def missing_links(
     first, second = (end.astype(np.int64) for end in pairs.coords)
     links = Links(view.size, first, second, weight, view.directed, view.size - len(targets))
     split = split_links(links, inductive, seed)
-    x = or_identities(node_inputs(view, (), split.nodes), learned=not inductive)
+    x = or_identities(node_inputs(view, (), {}, split.nodes), learned=not inductive)
     card = Scorecard(model=name, setting="inductive" if inductive else "transductive")
     card["splits"] = {
         "train": len(split.train),

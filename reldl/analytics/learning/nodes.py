@@ -23,7 +23,9 @@ NODE_MODELS = (*NETWORKS, "sgc", "cluster-gcn", "masked-labels", "label-propagat
 
 
 def predict_nodes(design: Design, graph: Structure, x: Features, lesson: Lesson, device: torch.device) -> Predictions:
-    """A prediction for every node."""
+    """A prediction for every node. The fewer the labels, the stronger the penalty on weights, and the dropout."""
+    labelled = max(len(lesson.train), 1)
+    design = replace(design, weight_decay=min(2e-3, 0.3 / labelled), dropout=0.8 if x.width > 2 * labelled else 0.5)
     match design.model:
         case "label-propagation":
             return label_propagation(graph, lesson)

@@ -39,7 +39,7 @@ def sgc(design: Design, graph: Structure, x: Features, lesson: Lesson, device: t
             for rows in np.array_split(rng.permutation(len(train)), batches):
                 yield loss(train[rows], lesson.train_labels[rows])
 
-    linear = replace(design, learning_rate=0.1, weight_decay=design.weight_decay / 10)
+    linear = replace(design, learning_rate=0.1, weight_decay=design.weight_decay / 6)
     learn(network, losses(), lambda: float(loss(val, lesson.val_labels)), linear, batches)
     with torch.no_grad():
         return head.predict(Operator(step)(project(smooth)) + bias).double().cpu().numpy()

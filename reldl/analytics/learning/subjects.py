@@ -7,7 +7,15 @@ from scipy import sparse
 from reldl.analytics.learning.features import Features
 from reldl.analytics.learning.line_graph import line_graph
 from reldl.analytics.learning.structure import Structure
-from reldl.analytics.learning.tables import Columns, Hidden, edge_columns, node_inputs, or_identities, structure_of
+from reldl.analytics.learning.tables import (
+    Columns,
+    Fitted,
+    Hidden,
+    edge_columns,
+    node_inputs,
+    or_identities,
+    structure_of,
+)
 from reldl.analytics.views.view import View
 from reldl.database.database import Rows
 from reldl.database.sql import quote
@@ -24,8 +32,10 @@ class Subjects:
     keys: pd.DataFrame
     offset = 0
     """The number of the first row's node."""
+    portable = True
+    """Whether the last inputs would mean the same on other nodes."""
 
-    def inputs(self, train: Rows, model: str) -> tuple[Structure, Features]:
+    def inputs(self, train: Rows, model: str, fitted: Fitted) -> tuple[Structure, Features]:
         raise NotImplementedError
 
 
@@ -36,12 +46,17 @@ class LabelledNodes(Subjects):
         side = view.sides[place]
         assert side.rows is not None
         self.rows, self.keys, self.offset = side.rows, side.keys, place * len(view.sides[0])
-        own = view.edges.table in [side.table for side in view.sides]  # Then an edge's columns are a node's.
-        self._graph = structure_of(view, None if own else edge_columns(view, hidden).encoded())
-        self._features = node_inputs(view, hidden)
+        self._view, self._hidden = view, hidden
 
-    def inputs(self, train: Rows, model: str) -> tuple[Structure, Features]:
-        return self._graph, or_identities(self._features, learned=model not in _STRUCTURAL)
+    def inputs(self, train: Rows, model: str, fitted: Fitted) -> tuple[Structure, Features]:
+        graph, features = self._read(self._view, self._hidden, fitted)
+        self.portable = features.width > 0 or model in _STRUCTURAL
+        return graph, or_identities(features, learned=not self.portable)
+
+    def _read(self, view: View, hidden: Hidden, fitted: Fitted) -> tuple[Structure, Features]:
+        own = view.edges.table in [side.table for side in view.sides]  # Then an edge's columns are a node's.
+        graph = structure_of(view, None if own else edge_columns(view, hidden).encoded(fitted))
+        return graph, node_inputs(view, hidden, fitted)
 
 
 class LabelledEdges(LabelledNodes):
@@ -59,8 +74,12 @@ class LabelledEdges(LabelledNodes):
             names = [name for name in described.columns if name in described.key_columns]
             names = names or [name for name in described.columns if (table, name) not in hidden]
             self.keys = view.db.select(table, *map(quote, names)).take(edges.rows).to_pandas()
-        own, nodes = edge_columns(view, hidden).encoded(), node_inputs(view, hidden)
-        self._graph, self._features = line_graph(edges.sources, edges.targets, nodes, own, directed=view.directed)
+        self._view, self._hidden = view, hidden
+
+    def _read(self, view: View, hidden: Hidden, fitted: Fitted) -> tuple[Structure, Features]:
+        own, nodes = edge_columns(view, hidden).encoded(fitted), node_inputs(view, hidden, fitted)
+        first, second = view.edges.sources.astype(np.int64), view.edges.targets.astype(np.int64)
+        return line_graph(first, second, nodes, own, directed=view.directed)
 
 
 class WholeGraphs(Subjects):
@@ -76,15 +95,15 @@ class WholeGraphs(Subjects):
         if empty := len(self.rows) - len(np.unique(graphs.of_node[graphs.of_node >= 0])):
             note(f"{empty:,} row(s) of {table} have no {side.name}, so only their own columns tell them apart.")
 
-    def inputs(self, train: Rows, model: str) -> tuple[Structure, Features]:
+    def inputs(self, train: Rows, model: str, fitted: Fitted) -> tuple[Structure, Features]:
         """Encoders are fitted on the training graphs. A graph's own columns are given to each of its nodes."""
         view, of_node, training = self._view, self._of_node, np.isin(self._of_node, train)
-        whole = structure_of(view, self._edges.encoded(np.flatnonzero(training[view.edges.sources])))
+        whole = structure_of(view, self._edges.encoded(fitted, np.flatnonzero(training[view.edges.sources])))
         inside = (of_node[whole.source] == of_node[whole.target]) & (of_node[whole.source] >= 0)
         edges = np.flatnonzero(inside & (whole.source < whole.target if self._line and not view.directed else True))
         source, target = whole.source[edges], whole.target[edges]
         of_edges = None if whole.edge_features is None else whole.edge_features[edges]
-        x, count = self._nodes.encoded(np.flatnonzero(training)), len(self.rows)
+        x, count = self._nodes.encoded(fitted, np.flatnonzero(training)), len(self.rows)
         graph = Structure(
             view.size, source, target, whole.weight[edges], of_edges, np.where(of_node < 0, count, of_node)
         )
@@ -94,7 +113,7 @@ class WholeGraphs(Subjects):
         blank = np.setdiff1d(np.arange(count), graph.graph)
         size, homes = graph.size + len(blank), np.append(graph.graph, blank)
         x = x.beside(Features.of(np.ones((len(x), 1)))).mixed(sparse.eye_array(size, len(x)))
-        x = x.beside(self._parents.encoded(train)[homes.clip(max=count - 1)])
+        x = x.beside(self._parents.encoded(fitted, train)[homes.clip(max=count - 1)])
         return Structure(size, graph.source, graph.target, graph.weight, graph.edge_features, homes), x
 
 

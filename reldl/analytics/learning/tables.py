@@ -5,14 +5,16 @@ from collections.abc import Collection
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import BaseModel
 from scipy import sparse
 
 from reldl.analytics.learning.features import Features
 from reldl.analytics.learning.structure import Structure
 from reldl.analytics.views.view import View
 from reldl.database.database import Rows
+from reldl.errors import ModelError
 from reldl.graph.graph import TemporalGraph
-from reldl.inputs.columns import BagEncoder, DateEncoder, VectorEncoder, as_floats, fit_encoder
+from reldl.inputs.columns import BagEncoder, DateEncoder, Encoder, VectorEncoder, as_floats, fit_encoder
 from reldl.inputs.rows import FIT_ROWS
 from reldl.inputs.values import column_values
 from reldl.schemas.schema import ColumnType
@@ -21,12 +23,23 @@ Hidden = Collection[tuple[str, str]]
 """Tables and columns that are no input."""
 
 
+class Reading(BaseModel):
+    type: ColumnType | None
+    encoder: Encoder
+    length: float | None = None
+    """Of a typical row, for a vector that is kept sparse."""
+
+
+Fitted = dict[str, dict[str, Reading]]
+"""By table and column."""
+
+
 class Columns:
     """The input columns of some rows, as they were at the view's cutoff."""
 
     def __init__(self, view: View, table: str | None, rows: Rows | None, size: int, hidden: Hidden) -> None:
-        self.size, self._cutoff = size, view.moment.cutoff
-        self._values: list[tuple[ColumnType | None, pa.Array]] = []
+        self.size, self._table, self._cutoff = size, table or "", view.moment.cutoff
+        self._values: dict[str, tuple[ColumnType | None, pa.Array]] = {}
         if table is None or rows is None:
             return
         for name in TemporalGraph(view.db, hidden, undated=True).columns(table):
@@ -34,28 +47,46 @@ class Columns:
             values = column_values(view.db, table, name).take(np.ma.array(rows, mask=unseen))
             kind = view.db.schema.tables[table].columns[name].type
             counts = _counts(values) if kind is ColumnType.LIST else None
-            self._values.append((kind, values) if counts is None else (ColumnType.VECTOR, counts))
+            self._values[name] = (kind, values) if counts is None else (ColumnType.VECTOR, counts)
 
-    def encoded(self, training: Rows | None = None) -> Features:
-        """Statistics and vocabularies come from the `training` positions, by default all."""
-        training = np.arange(self.size) if training is None else training
+    def encoded(self, fitted: Fitted, training: Rows | None = None) -> Features:
+        """Unless `fitted` has this table, it gains it, from the `training` positions or by default from all."""
+        if self._table not in fitted:
+            rows = np.arange(self.size) if training is None else training
+            rows = rows[:: len(rows) // FIT_ROWS + 1]
+            found = {name: self._fit(kind, values.take(rows)) for name, (kind, values) in self._values.items()}
+            fitted[self._table] = {name: reading for name, reading in found.items() if reading}
         out = Features.of(np.empty((self.size, 0)))
-        for kind, values in self._values:
-            seen = values.take(training[:: len(training) // FIT_ROWS + 1])
-            encoder = fit_encoder(kind, seen, self._cutoff) if len(seen) else None
-            if isinstance(encoder, VectorEncoder) and (numbers := np.nan_to_num(as_floats(seen.flatten()))).any():
-                if np.count_nonzero(numbers) < len(numbers) / 4:
-                    out = out.beside(_bag(values, encoder.width, np.linalg.norm(numbers) / len(seen) ** 0.5))
-                else:
-                    out = out.beside(Features.of(encoder.dense(values)))
-            elif isinstance(encoder, BagEncoder):
-                out = out.beside(Features.of(encoder.bag(values)))
-            elif encoder is not None:
-                out = out.beside(Features.of(encoder.dense(values)))
-            if isinstance(encoder, DateEncoder):
-                cutoffs, undated = np.full(self.size, self._cutoff), np.full(self.size, np.nan)
-                out = out.beside(Features.of(encoder.distances(as_floats(values), cutoffs, undated)))
+        for name, reading in fitted[self._table].items():
+            kind, values = self._values.get(name, (None, None))
+            if kind is not reading.type:
+                raise ModelError(
+                    f"The model reads {self._table}.{name} as a {reading.type}, and the source has no such input. "
+                    "Add it, set its type in a schema file, or train again."
+                )
+            out = out.beside(self._read(reading, values))
         return out
+
+    def _fit(self, kind: ColumnType | None, seen: pa.Array) -> Reading | None:
+        if not len(seen) or (encoder := fit_encoder(kind, seen, self._cutoff)) is None:
+            return None
+        if isinstance(encoder, VectorEncoder):
+            numbers = np.nan_to_num(as_floats(seen.flatten()), posinf=0, neginf=0)
+            if 0 < np.count_nonzero(numbers) < len(numbers) / 4:
+                return Reading(type=kind, encoder=encoder, length=float(np.linalg.norm(numbers)) / len(seen) ** 0.5)
+        return Reading(type=kind, encoder=encoder)
+
+    def _read(self, reading: Reading, values: pa.Array) -> Features:
+        encoder = reading.encoder
+        if reading.length:
+            return _bag(values, encoder.width, reading.length)
+        if isinstance(encoder, BagEncoder):
+            return Features.of(encoder.bag(values))
+        if isinstance(encoder, DateEncoder):
+            cutoffs, undated = np.full(self.size, self._cutoff), np.full(self.size, np.nan)
+            ages = encoder.distances(as_floats(values), cutoffs, undated)
+            return Features.of(np.hstack([encoder.dense(values), ages]))
+        return Features.of(encoder.dense(values))
 
 
 def _counts(values: pa.Array) -> pa.Array | None:
@@ -78,12 +109,12 @@ def _bag(values: pa.Array, width: int, scale: float) -> Features:
     return Features.of(sparse.csr_array((numbers[filled] / scale, (rows[filled], places)), shape=(len(values), width)))
 
 
-def node_inputs(view: View, hidden: Hidden, training: Rows | None = None) -> Features:
+def node_inputs(view: View, hidden: Hidden, fitted: Fitted, training: Rows | None = None) -> Features:
     """Each kind of node has its own columns, which are 0 for the other kind."""
     out, start = Features.of(np.empty((view.size, 0))), 0
     for side in view.sides:
         own = None if training is None else training[(start <= training) & (training < start + len(side))] - start
-        features = Columns(view, side.table, side.rows, len(side), hidden).encoded(own)
+        features = Columns(view, side.table, side.rows, len(side), hidden).encoded(fitted, own)
         out = out.beside(features.mixed(sparse.eye_array(view.size, len(side), k=-start)))
         start += len(side)
     return out

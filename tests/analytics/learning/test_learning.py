@@ -207,10 +207,35 @@ def test_the_commands(tmp_path):
     first, second = pairs()
     pd.DataFrame({"from_user_id": 1000 + first, "to_user_id": 1000 + second}).to_parquet(source / "knows.parquet")
     common = [source, "--edges", "knows", "--epochs", 30, "--threads", 1, "-o", file]
-    card = cli_json("graph", "classify", *common, "--label", "users.label", "--split", "users.part", "--model", "MLP")
+    card = cli_json(
+        "graph",
+        "classify",
+        *common,
+        "--save",
+        tmp_path / "model",
+        "--label",
+        "users.label",
+        "--split",
+        "users.part",
+        "--model",
+        "MLP",
+    )
     assert card["metrics"]["test"]["accuracy"] == 1
     assert card["baselines"]["constant"]["test"]["accuracy"] == pytest.approx(1 / 3)
     assert pd.read_csv(file)["user_id"].tolist() == list(range(1090, 1120))
+    assert cli_json("graph", "predict", tmp_path / "model", source, "--edges", "knows")["rows"] == 30
     assert "katz" in cli_json("graph", "links", *common)["baselines"]
     assert list(pd.read_csv(file)) == ["source_user_id", "target_user_id", "rank", "score"]
     assert "Did you mean 'label'" in cli_error("graph", "classify", *common, "--label", "users.lable")
+
+
+@pytest.mark.parametrize("model", ["gat", "sgc", "cluster-gcn", "whole"])
+def test_a_saved_model_predicts_the_same(views, model, tmp_path):
+    if model == "whole":
+        graph, how = molecules(ODD), {"label": "molecules.label", "folds": 2}
+    else:
+        graph, how = views[0], {"label": "people.label", "model": model, "split": "part"}
+    result = analytics.classify(graph, **how, epochs=3, save=tmp_path / "model", **QUICK)
+    pd.testing.assert_frame_equal(analytics.predict(tmp_path / "model", graph, threads=1), result.predictions)
+    with pytest.raises(ReldlError, match="without --directed"):
+        analytics.predict(tmp_path / "model", view(people(), directed=True))
