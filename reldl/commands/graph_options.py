@@ -83,5 +83,7 @@ def deliver(out: Output, graph: "View", frame: "pd.DataFrame", output: Path | No
         out.result({**content, "values": rows}, "")
     else:
         corner = frame.iloc[:_SHOWN_ROWS, :_SHOWN_COLUMNS]
+        keys = corner.select_dtypes(exclude="floating").columns
+        corner = corner.astype(dict.fromkeys(keys, "string")).fillna(dict.fromkeys(keys, ""))
         more = f"\n\n-o FILE writes all {len(frame):,} rows and {frame.shape[1]:,} columns."
         out.result(content, f"{text}\n\n{frame_text(corner)}{more * (corner.shape != frame.shape)}")

@@ -114,6 +114,13 @@ def test_a_projection_counts_shared_neighbours_as_of_a_time():
     assert projected("customers-products-customers") == {("ann", "bob"): 2, ("ann", "cy"): 1}
 
 
+def test_a_cutoff_on_a_graph_without_time_is_noted():
+    with collecting() as notes:
+        analytics.view(shop(), "customers-products", at="2024-01-10")
+        analytics.view(shop(), "customers", at="2024-01-10")
+    assert notes == ["--at may change nothing: customers has no time."]
+
+
 def test_a_path_through_a_table_with_two_keys():
     db = view_of(nx.DiGraph([(0, 1), (1, 2)])).db
     assert set(edge_weights(analytics.view(db, "people-ties-people", ends="b,a", directed=True))) == {(1, 0), (2, 1)}

@@ -54,8 +54,8 @@ def _running_shares(starts: Index, weights: Floats) -> Floats:
 @kernel
 def _walk(starts: Index, ends: Index, shares: Floats, back: float, away: float, states: Ints, walks: Index) -> None:
     top, biased = max(back, 1.0, away), back != 1 or away != 1
-    waiting, edges = np.empty(_ABREAST, np.int64), np.empty(_ABREAST, np.int64)
-    offered = np.empty(_ABREAST, np.int64)
+    waiting, edges, offered, asked, sources, targets, places, spans = np.empty((8, _ABREAST), np.int64)
+    taken = np.empty(_ABREAST, np.bool_)
     for low in range(0, len(walks), _ABREAST):
         for step in range(1, walks.shape[1]):
             count = 0
@@ -74,29 +74,42 @@ def _walk(starts: Index, ends: Index, shares: Floats, back: float, away: float, 
                     else:
                         edges[i] = first + int(uniform(states[w], 1) * (last - first))
                 for i in range(count):
-                    offered[i] = ends[edges[i]]
+                    offered[i], taken[i] = ends[edges[i]], True
+                if biased and step > 1:
+                    unsure = 0  # the offers whose fate hangs on an edge from the previous node
+                    for i in range(count):
+                        bar, previous = uniform(states[waiting[i]], 2) * top, walks[waiting[i], step - 2]
+                        taken[i] = bar < (back if offered[i] == previous else max(1.0, away))
+                        asked[unsure], sources[unsure], targets[unsure] = i, previous, offered[i]
+                        unsure += taken[i] & (offered[i] != previous) & (bar >= min(1.0, away))
+                    _find_edges(starts, ends, sources[:unsure], targets, places, spans)
+                    for j in range(unsure):
+                        taken[asked[j]] = (ends[places[j]] == targets[j]) == (away < 1)
                 refused = 0
                 for i in range(count):
-                    w, taken = waiting[i], True
-                    if biased and step > 1:
-                        bar, previous = uniform(states[w], 2) * top, walks[w, step - 2]
-                        if offered[i] == previous:
-                            taken = bar < back
-                        elif bar >= max(1.0, away):
-                            taken = False
-                        elif bar >= min(1.0, away):
-                            taken = linked(starts, ends, previous, offered[i]) == (away < 1)
-                    if taken:
-                        walks[w, step] = offered[i]
-                    else:
-                        waiting[refused] = w
-                        refused += 1
+                    walks[waiting[i], step], waiting[refused] = offered[i], waiting[i]
+                    refused += not taken[i]
                 count = refused
                 if not count:
                     break
             for w in waiting[:count]:
                 previous, node = walks[w, step - 2], walks[w, step - 1]
                 walks[w, step] = _weigh_all(starts, ends, shares, back, away, previous, node, uniform(states[w], 3))
+
+
+@kernel
+def _find_edges(starts: Index, ends: Index, sources: Ints, targets: Ints, places: Ints, spans: Ints) -> None:
+    """Binary searches abreast and without branches. Each ends on its edge, if there is one."""
+    widest = 1
+    for j in range(len(sources)):
+        places[j], spans[j] = starts[sources[j]], starts[sources[j] + 1] - starts[sources[j]]
+        widest = max(widest, spans[j])
+    while widest > 1:
+        for j in range(len(sources)):
+            half = spans[j] >> 1
+            places[j] += half * (ends[places[j] + half] <= targets[j])
+            spans[j] -= half
+        widest -= widest >> 1
 
 
 @kernel

@@ -17,7 +17,7 @@ def closed_walks(adjacency: sparse.csr_array, seed: int) -> Floats:
     """Nodes by `LENGTHS`. Directions count, and weights do not."""
     forward = pattern(adjacency)
     backward, size = sparse.csr_array(forward.T), adjacency.shape[0]
-    steps = sum(np.minimum(way @ (way @ way.sum(axis=1)), way.nnz) for way in (forward, backward)) / 2
+    steps = np.mean([np.minimum(way @ (way @ way.sum(axis=1)), way.nnz) for way in (forward, backward)], axis=0)
     if steps.sum() > MOST_STEPS:
         walks = int(np.clip(MOST_STEPS // (10 * size), 16, 10_000))
         note(

@@ -1,6 +1,7 @@
 """The pairs of nodes that a user asks about, from a data frame, a file or a table of the source."""
 
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from reldl.database.store import Store
 from reldl.errors import TaskError, listed, suggest
 from reldl.notes import note
 
-Pairs = pd.DataFrame | str | Path
+Pairs: TypeAlias = pd.DataFrame | str | Path
 
 
 def find_pairs(view: View, pairs: Pairs) -> tuple[pd.DataFrame, Rows, Rows]:

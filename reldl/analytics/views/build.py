@@ -50,7 +50,7 @@ def view(
     else:
         sides, paths, mirrored = path_matrix(moment, tables, names, weight)
         found = _entries(paths, weight is not None, symmetric=mirrored and not directed, loops=not mirrored)
-    if moment.past and not any(moment.db.schema.tables[table].dated for table in _tables(tables, sides)):
+    if moment.past and not moment.dated:
         note(f"--at may change nothing: {edges} has no time.")
     if project is not None:
         if directed:
@@ -66,10 +66,6 @@ def view(
     graph = View(moment, sides, clean(found, size, directed=directed), found, directed, weight is not None)
     _report(graph, edges)
     return graph
-
-
-def _tables(path: Sequence[str], sides: Sequence[Nodes]) -> set[str]:
-    return {*path, *(side.table for side in sides if side.table)}
 
 
 def _entries(matrix: sparse.csr_array, weighted: bool, *, symmetric: bool, loops: bool) -> Edges:

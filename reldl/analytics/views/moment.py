@@ -24,6 +24,8 @@ class Moment:
         self.past = at is not None and str(at).strip().lower() != "now"
         """Whether a time was asked for. If not, undated tables and overwritten columns may be read as they are."""
         self.cutoff = clock.now() if at is None else clock.parse_time(at, db.schema.timezone)
+        self.dated = False
+        """Whether any table that was read has a time."""
 
     def visible(self, table: str) -> Mask:
         """Which rows of a table exist."""
@@ -32,6 +34,7 @@ class Moment:
                 f"{table} has no time, so it may hold rows from after --at. Leave --at out, or, if its rows were "
                 "there all along, mark it `static: true` in the schema file."
             )
+        self.dated |= self.db.schema.tables[table].dated
         seen = self.db.times(table) <= self.cutoff
         if not self.past and not seen.all():
             note(f"Left out {(~seen).sum():,} row(s) of {table} dated after now. A later --at takes them in.")

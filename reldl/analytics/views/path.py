@@ -92,8 +92,8 @@ def _weighed(db: Database, steps: Sequence[Step], weight: str | None) -> str | N
 
 def _steps(db: Database, tables: Sequence[str], through: Sequence[str]) -> list[Step]:
     """Tables that are left out between two names are filled in by the shortest way."""
-    graph, steps = TemporalGraph(db, undated=True), []
-    unused = list(through)
+    graph, unused = TemporalGraph(db, undated=True), list(through)
+    steps: list[Step] = []
     for start, end in pairwise(tables):
         routes = _shortest(graph, start, end)
         onward = [route for route in routes if not steps or route[0] != steps[-1].back]
