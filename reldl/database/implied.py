@@ -18,7 +18,7 @@ from reldl.schemas.schema import Column, ColumnType, ForeignKey, Known, Schema, 
 
 _OWN_KEY_NAMES = frozenset({"id", "key", "pk", "code", "no", "nr", "num", "number", "name", "uuid", "guid", "index"})
 """A column so named means something else in each table."""
-_MISSING = "('', 'nan', 'NaN', '<NA>', 'NULL')"
+MISSING_KEYS = "('', 'nan', 'NaN', '<NA>', 'NULL')"
 """What a missing id becomes once it is kept as text. Together such rows would pass for one very busy customer."""
 
 
@@ -130,7 +130,7 @@ def _create(db: Database, table: str, columns: tuple[str, ...], time: str) -> st
     known = [f"t.{rules.TIME}", *(rules.date_known(schema, table, "t", gate) for gate in gates)]
     present = [f"{value} IS NOT NULL" for value in (*map(quote, columns), *known)]
     texts = (quote(column) for column in columns if db.storage(table, column) == "VARCHAR")
-    present += [f"trim({text}) NOT IN {_MISSING}" for text in texts]
+    present += [f"trim({text}) NOT IN {MISSING_KEYS}" for text in texts]
     # With its zone stated, the schema's zone is not applied to this time again.
     first = f", CAST(min(greatest({', '.join(known)})) AS TIMESTAMPTZ) AS {quote(time)}" * schema.tables[table].dated
     keys = [

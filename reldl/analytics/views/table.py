@@ -12,7 +12,7 @@ from reldl.analytics.views.view import Edges
 from reldl.analytics.views.weights import row_weights
 from reldl.database import values
 from reldl.database.database import Database, Rows
-from reldl.database.implied import _MISSING
+from reldl.database.implied import MISSING_KEYS
 from reldl.database.sql import INTEGER_TYPES, is_numeric, quote
 from reldl.errors import TaskError, listed
 from reldl.notes import note
@@ -129,7 +129,7 @@ def _ids(moment: Moment, table: str, columns: Sequence[str]) -> list[pa.ChunkedA
     for column, storage in zip(columns, storages, strict=True):
         value = values.as_key(quote(column), storage, "BIGINT" if whole and _fit(storages) else "VARCHAR")
         if storage == "VARCHAR":
-            value = f"CASE WHEN trim({value}) NOT IN {_MISSING} THEN {value} END"
+            value = f"CASE WHEN trim({value}) NOT IN {MISSING_KEYS} THEN {value} END"
         ids, seen = db.select(table, value).column(0), moment.known(table, [column])
         found.append(ids if seen.all() else pc.if_else(seen, ids, None))
     return found
