@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from reldl.commands import graph_options, options
 from reldl.commands.output import Output, grid, running
+from reldl.errors import TaskError
 from reldl.files import write_table
 
 if TYPE_CHECKING:
@@ -65,6 +66,10 @@ def classify(
 ) -> None:
     """Learn a class or a number for nodes, edges or whole graphs, and predict the rows that lack it."""
     with running(as_json, quiet) as out:
+        if weight and f".{label}".lower().endswith(f".{weight}".lower()):
+            raise TaskError(
+                f"--weight {weight} would give the label away. If it is another table's column, write TABLE.COLUMN."
+            )
         view = graph_options.open_view(
             source,
             edges,

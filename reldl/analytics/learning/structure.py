@@ -109,7 +109,7 @@ def mean_weights(graph: Structure) -> Floats:
 def kipf_weights(graph: Structure) -> Floats:
     """(D + I)^-1/2 A (D + I)^-1/2, for each edge."""
     scale = (graph.degrees + 1) ** -0.5
-    return graph.weight * scale[graph.source] * scale[graph.target]
+    return (graph.weight * scale[graph.source] * scale[graph.target]).astype(np.float32)
 
 
 def kipf_matrix(graph: Structure) -> sparse.csr_array:

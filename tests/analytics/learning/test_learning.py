@@ -226,6 +226,7 @@ def test_the_commands(tmp_path):
     assert cli_json("graph", "predict", tmp_path / "model", source, "--edges", "knows")["rows"] == 30
     assert "katz" in cli_json("graph", "links", *common)["baselines"]
     assert list(pd.read_csv(file)) == ["source_user_id", "target_user_id", "rank", "score"]
+    assert "give the label away" in cli_error("graph", "classify", *common, "--label", "users.x", "--weight", "X")
     assert "Did you mean 'label'" in cli_error("graph", "classify", *common, "--label", "users.lable")
 
 
@@ -239,3 +240,9 @@ def test_a_saved_model_predicts_the_same(views, model, tmp_path):
     pd.testing.assert_frame_equal(analytics.predict(tmp_path / "model", graph, threads=1), result.predictions)
     with pytest.raises(ReldlError, match="without --directed"):
         analytics.predict(tmp_path / "model", view(people(), directed=True))
+
+
+def test_edges_cannot_be_made_of_the_label(views):
+    graph = analytics.view(views[0].db, "people", ends="id,label", bipartite=True)
+    with pytest.raises(ReldlError, match="give the labels away"):
+        analytics.classify(graph, "people.label")

@@ -4,6 +4,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from reldl.analytics.learning.layers.base import Layer
+from reldl.analytics.learning.sparse import drop
 from reldl.analytics.learning.structure import Structure
 from reldl.nn.conv.base import HEADS, attend, by_head
 from reldl.nn.rows import tensor
@@ -14,7 +15,7 @@ class GAT(Layer):
 
     h'_v = sum over u in N(v) and v itself of softmax_u(LeakyReLU(a . W h_u + b . W h_v)) W h_u
 
-    From [nodes, width] to [nodes, channels]. In training, dropout hides some edges from the softmax.
+    From [nodes, width] to [nodes, channels]. In training, dropout hides some messages after the softmax.
     """
 
     def build(self, channels: int) -> None:
@@ -25,8 +26,7 @@ class GAT(Layer):
         target = tensor(np.concatenate([graph.target, np.arange(graph.size)]), h)
         values = by_head(torch.cat([self.messages(h, graph), h]))
         scores = (values * self.sender).sum(-1) + (by_head(h) * self.receiver).sum(-1).index_select(0, target)
-        weights = tensor(graph.weight, h)
+        weights = torch.cat([tensor(graph.weight, h), h.new_ones(graph.size)])
         if self.training:
-            weights = weights * (torch.rand_like(weights) >= self.dropout)
-        weights = torch.cat([weights, h.new_ones(graph.size)])
+            values = values * drop(torch.ones_like(scores), self.dropout / 2)[..., None]
         return attend(functional.leaky_relu(scores, 0.2), values, weights, target, graph.size)
