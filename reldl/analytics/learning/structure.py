@@ -103,7 +103,7 @@ class Structure:
 
 def mean_weights(graph: Structure) -> Floats:
     """D^-1 A, for each edge."""
-    return graph.weight / np.maximum(graph.degrees, 1e-12)[graph.target]
+    return (graph.weight / np.maximum(graph.degrees, 1e-12)[graph.target]).astype(np.float32)
 
 
 def kipf_weights(graph: Structure) -> Floats:
