@@ -45,9 +45,7 @@ class Columns:
         for name in TemporalGraph(view.db, hidden, undated=True).columns(table):
             unseen = ~view.moment.known(table, [name])[rows]
             values = column_values(view.db, table, name).take(np.ma.array(rows, mask=unseen))
-            kind = view.db.schema.tables[table].columns[name].type
-            counts = _counts(values) if kind is ColumnType.LIST else None
-            self._values[name] = (kind, values) if counts is None else (ColumnType.VECTOR, counts)
+            self._values[name] = (view.db.schema.tables[table].columns[name].type, values)
 
     def encoded(self, fitted: Fitted, training: Rows | None = None) -> Features:
         """Unless `fitted` has this table, it gains it, from the `training` positions or by default from all."""
@@ -87,17 +85,6 @@ class Columns:
             ages = encoder.distances(as_floats(values), cutoffs, undated)
             return Features.of(np.hstack([encoder.dense(values), ages]))
         return Features.of(encoder.dense(values))
-
-
-def _counts(values: pa.Array) -> pa.Array | None:
-    """Lists of numbers that have one length and few different values, as vectors: they are counts, not ids."""
-    lengths, items = pc.unique(pc.list_value_length(values.drop_null())), pc.unique(values.flatten())
-    if len(lengths) != 1 or 2 * len(items) > lengths[0].as_py():
-        return None
-    try:
-        return values.cast(pa.large_list(pa.float32()))
-    except pa.ArrowInvalid:
-        return None
 
 
 def _bag(values: pa.Array, width: int, scale: float) -> Features:

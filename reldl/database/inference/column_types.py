@@ -127,15 +127,22 @@ def _counts_rows(column: _Stored, number: str) -> bool:
 
 
 def _list_or_vector(column: _Stored) -> ColumnType:
-    """A vector has one length throughout, and fractions. Whole numbers in a list are more often ids."""
-    if column.nested and not is_numeric(column.storage.rpartition("[")[0]):
+    """A vector has one length throughout, and fractions, flags or counts. Other whole numbers are more often ids."""
+    item = column.storage.rpartition("[")[0]
+    if column.nested and not (is_numeric(item) or item == "BOOLEAN"):
         return ColumnType.LIST
     numbers = "TRY_CAST(v AS DOUBLE[])"
-    if column.all(f"list_count({numbers}) = len({numbers})"):
-        shortest, longest = column.store.row(f"SELECT min(len({numbers})), max(len({numbers})) FROM {column.source}")
-        if shortest == longest and not column.all(f"{numbers} = list_transform({numbers}, lambda x: round(x))"):
-            return ColumnType.VECTOR
-    return ColumnType.LIST
+    if not column.all(f"list_count({numbers}) = len({numbers})"):
+        return ColumnType.LIST
+    shortest, longest = column.store.row(f"SELECT min(len({numbers})), max(len({numbers})) FROM {column.source}")
+    if shortest != longest or not longest:
+        return ColumnType.LIST
+    if not column.all(f"{numbers} = list_transform({numbers}, lambda x: round(x))"):
+        return ColumnType.VECTOR
+    distinct, are_flags = column.store.row(
+        f"SELECT count(DISTINCT x), bool_and(x IN (0, 1)) FROM (SELECT unnest({numbers}) AS x FROM {column.source})"
+    )
+    return ColumnType.VECTOR if are_flags or 2 * distinct <= longest else ColumnType.LIST
 
 
 def _text(column: _Stored, sample: list[str]) -> Choice:
