@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 log = logging.getLogger("reldl")
+"""Give it a handler to send notes elsewhere, or a level to silence them."""
+log.propagate = False  # Libraries configure the root logger unasked, which would prefix or repeat every note.
 
 REDRAW_SECONDS, BAR_WIDTH = 0.5, 30
 """Of a progress bar in a notebook."""
