@@ -99,3 +99,20 @@ def test_a_schema_that_fits_is_unchanged(tmp_path):
     exact = {"tables": {"sales": {"columns": {"sold_at": {"day_only": False}}}}}
     trained = connect(export(tmp_path, date_format="%d/%m/%Y"), schema=exact, threads=1).schema
     assert connect_for_model(tmp_path, trained, 1).schema == trained
+
+
+def notes_on(**columns):
+    with collecting() as notes:
+        connect({"sales": pd.DataFrame(columns)})
+    return "\n".join(notes)
+
+
+def test_an_id_with_two_spellings_is_named():
+    told = notes_on(customer_id=["12366", "12366.0", "A7", "A7 ", "8.0", "9", "9.5"] * 2)
+    assert "sales.customer_id spells 2 value(s) in more than one way, such as '12366' and '12366.0'" in told
+    assert not notes_on(customer_id=["12366.0", "12367.0", "A7 "] * 2)
+
+
+def test_a_remark_among_amounts_is_named_and_the_top_of_a_scale_is_not():
+    assert "mostly numbers, but values such as 'ask Ann'" in notes_on(amount=[*map(str, range(1, 40)), "ask Ann"])
+    assert not notes_on(household=["1", "2", "3", "4", "5+"] * 8)

@@ -8,6 +8,7 @@ from reldl.database.inference.other_dates import infer_known
 from reldl.database.inference.spellings import infer_spellings
 from reldl.database.inference.stated import merge
 from reldl.database.inference.time_columns import infer_time_columns
+from reldl.database.inference.twin_ids import note_twin_ids
 from reldl.database.inference.undated import infer_undated
 from reldl.database.store import Store
 from reldl.schemas.check import check_key_names, check_schema
@@ -37,6 +38,7 @@ def infer_schema(store: Store, declared: Schema, given: Schema | None = None) ->
         numeric_dates.suggest_dates(draft, seeming_dates)
     check_schema(draft.schema)
     infer_known(draft)
+    note_twin_ids(store, draft.schema)
     return draft.schema.replace(complete=True), draft.reasons
 
 

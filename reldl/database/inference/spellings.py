@@ -19,6 +19,8 @@ from reldl.schemas.schema import UNDECIDED, ColumnType
 
 RECENT_DAYS = (29_221, 54_789)
 """1980 to 2050, as a spreadsheet counts days."""
+FEW_GRADES = 20
+"""So few values that repeat, such as 1, 2, 3, 4 and 5+, lose nothing as a category."""
 _DECIMAL_COMMA = "give the column `{type: number, format: decimal_comma}` in a schema file"
 
 
@@ -140,8 +142,10 @@ def _note_stray_text(draft: Draft, name: str, column: str, source: str) -> None:
     is_number = f"TRY_CAST(v AS DOUBLE) IS NOT NULL AND NOT {_is(r'0[0-9].*')}"
     (share,) = draft.store.row(f"SELECT avg(CAST({is_number} AS INT)) FROM (FROM {source} LIMIT 1000)")
     if share and share >= 0.75:
-        (stray,) = draft.store.row(f"SELECT min(v) FROM {source} WHERE TRY_CAST(v AS DOUBLE) IS NULL")
-        if stray:
+        stray, present, distinct = draft.store.row(
+            f"SELECT min(v) FILTER (TRY_CAST(v AS DOUBLE) IS NULL), count(*), count(DISTINCT v) FROM {source}"
+        )
+        if stray and (distinct > FEW_GRADES or 2 * distinct > present):
             note(f"{name}.{column} is mostly numbers, but values such as {stray[:40]!r} make it text.")
 
 
