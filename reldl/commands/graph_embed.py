@@ -83,4 +83,4 @@ def embed(
             frame = node_embeddings(
                 view, method or "node2vec", dim=dim, walks=walks, length=length, window=window, p=p, q=q, seed=seed
             )
-        graph_options.deliver(out, view, frame, output)
+        graph_options.deliver(out, view, frame, output, source)

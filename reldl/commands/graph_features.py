@@ -79,4 +79,4 @@ def features(
             frame = measure.pair_features(view, pairs, only, seed=seed)
         else:
             frame = measure.node_features(view, only, seed=seed)
-        graph_options.deliver(out, view, frame, output)
+        graph_options.deliver(out, view, frame, output, source)

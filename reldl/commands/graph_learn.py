@@ -7,8 +7,6 @@ from typer import Argument, Option
 
 from reldl.commands import graph_options, options
 from reldl.commands.output import Output, grid, running
-from reldl.errors import TaskError
-from reldl.files import write_table
 
 if TYPE_CHECKING:
     from reldl.analytics.learning.classify import Result
@@ -66,10 +64,6 @@ def classify(
 ) -> None:
     """Learn a class or a number for nodes, edges or whole graphs, and predict the rows that lack it."""
     with running(as_json, quiet) as out:
-        if weight and f".{label}".lower().endswith(f".{weight}".lower()):
-            raise TaskError(
-                f"--weight {weight} would give the label away. If it is another table's column, write TABLE.COLUMN."
-            )
         view = graph_options.open_view(
             source,
             edges,
@@ -111,7 +105,7 @@ def classify(
         title = f"{card['label']}: {card['kind']}, on {card['level']}"
         if "folds" in card:
             title += f", pooled over {len(card['folds'])} folds. In the first"
-        _deliver(out, result, output, title, f"predictions for the {count:,} unlabelled row(s)")
+        _deliver(out, result, output, source, title, f"predictions for the {count:,} unlabelled row(s)")
 
 
 def predict(
@@ -153,7 +147,7 @@ def predict(
 
         from reldl.analytics.learning.saved import predict
 
-        graph_options.deliver(out, view, predict(model, view, device=device, threads=threads), output)
+        graph_options.deliver(out, view, predict(model, view, device=device, threads=threads), output, source)
 
 
 def links(
@@ -218,11 +212,16 @@ def links(
             threads=threads,
         )
         _deliver(
-            out, result, output, f"Edges of {edges}, {result.metrics['setting']}", "each node's likeliest new links"
+            out,
+            result,
+            output,
+            source,
+            f"Edges of {edges}, {result.metrics['setting']}",
+            "each node's likeliest new links",
         )
 
 
-def _deliver(out: Output, result: "Result", output: Path | None, title: str, written: str) -> None:
+def _deliver(out: Output, result: "Result", output: Path | None, source: str, title: str, written: str) -> None:
     card, rows = result.metrics, []
     names = list(card["val"])
     for split, scores in card["metrics"].items():
@@ -231,7 +230,7 @@ def _deliver(out: Output, result: "Result", output: Path | None, title: str, wri
     sizes = ", ".join(f"{count:,} {split}" for split, count in card["splits"].items())
     text = f"{title}: {sizes}.\n\n{grid(['split', 'model', *names], rows)}\n\n"
     if output:
-        write_table(result.predictions, output)
+        graph_options.write(result.predictions, output, source)
         content = {**card, "rows": len(result.predictions), "output": str(output)}
         out.result(content, f"{text}Wrote {written} to {output}.")
     else:

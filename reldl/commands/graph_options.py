@@ -71,12 +71,19 @@ def open_view(
     return view(connect(source, schema=schema, tables=tables, exclude=exclude, threads=threads), edges, **how)
 
 
-def deliver(out: Output, graph: "View", frame: "pd.DataFrame", output: Path | None) -> None:
+def write(frame: "pd.DataFrame", output: Path, source: str) -> None:
+    from reldl.connectors.write_file import check_recognised
+
+    check_recognised(output, source, list(frame.columns))
+    write_table(frame, output)
+
+
+def deliver(out: Output, graph: "View", frame: "pd.DataFrame", output: Path | None, source: str) -> None:
     """Write a table, or else print it: whole as JSON, its top left corner as text."""
     content = {"nodes": graph.size, "edges": graph.edge_count, "rows": len(frame), "columns": list(frame.columns)}
     text = f"The graph has {graph.size:,} nodes and {graph.edge_count:,} edges."
     if output:
-        write_table(frame, output)
+        write(frame, output, source)
         out.result({**content, "output": str(output)}, f"{text} Wrote {len(frame):,} rows to {output}.")
     elif out.as_json:
         rows = json.loads(frame.to_json(orient="records", date_format="iso", double_precision=15))

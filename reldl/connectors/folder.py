@@ -7,7 +7,7 @@ from reldl.connectors.batches import Rows
 from reldl.connectors.delimited import Delimited
 from reldl.connectors.parquet import Parquet
 from reldl.connectors.source import Listing, Source
-from reldl.connectors.written import is_output
+from reldl.connectors.written import is_any_output
 from reldl.connectors.xlsx import Sheet, sheets_in
 from reldl.errors import SourceError, listed
 from reldl.notes import note
@@ -63,9 +63,9 @@ def tables_in(folder: Path) -> dict[str, Path]:
     for path in filter(extension, entries):
         if (name := table_name(path)) in paths:
             # What reldl wrote steps aside under its full name, to be left out like any other output.
-            if is_output(reader_for(paths[name]).describe().columns):
+            if is_any_output(reader_for(paths[name]).describe().columns):
                 paths[paths[name].name] = paths[name]
-            elif is_output(reader_for(path).describe().columns):
+            elif is_any_output(reader_for(path).describe().columns):
                 name = path.name
             else:
                 raise _clash(paths[name], path, name)

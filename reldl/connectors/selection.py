@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from reldl.connectors.source import Listing, Source, respell
-from reldl.connectors.written import is_output, leave_out
+from reldl.connectors.written import is_graph_output, is_output, leave_out, leave_out_graph_output
 from reldl.errors import SchemaError, SourceError, listed, suggest
 from reldl.notes import note
 from reldl.schemas.schema import Schema
@@ -44,15 +44,19 @@ def select(source: Source, given: Schema | None, tables: Names, exclude: Names) 
     else:
         wanted = [*(source.tables or source.views), *stated]
     wanted = [name for name in (stated if complete else known) if name in wanted] + wanted
+    named = [respell(asked, known) for asked in _split(tables, known)]
     for name in dict.fromkeys(wanted):
         if (name, None) in excluded:
             continue
         if complete and name not in stated:
             raise SchemaError(f"The schema is complete and does not list the table {name!r}. Add it there.")
         listing = selection.listings[name] = _describe(source, name)
+        needed = name in named or name in stated or len(known) == 1
         if is_output(listing.columns):
-            named = [respell(asked, known) for asked in _split(tables, known)]
-            leave_out(name, needed=name in named or name in stated or len(known) == 1)
+            leave_out(name, needed)
+            continue
+        if is_graph_output(listing.columns) and not (needed or listing.declared.key_columns):
+            leave_out_graph_output(name)
             continue
         for column in stated[name].columns if name in stated else ():
             if column not in listing.columns:

@@ -1,6 +1,8 @@
 import pandas as pd
 import pytest
 
+from reldl import connect
+from reldl.connectors.written import is_graph_output
 from tests.support import cli, cli_error, cli_json
 
 
@@ -51,3 +53,31 @@ def test_mistakes_are_named(folder):
     assert "part of the source" in cli_error(
         "graph", "features", folder, "--edges", "bonds", "-o", folder / "bonds.csv"
     )
+
+
+def test_results_in_the_source_folder_are_no_input(folder):
+    features = ("graph", "features", folder, "--edges", "bonds")
+    cli(*features, "--only", "degree,pagerank", "-o", folder / "nodes.csv")
+    cli(*features, "--pairs", "bonds", "--only", "jaccard", "-o", folder / "nodes.csv")
+    assert "look like your own data" in cli_error(*features, "--only", "degree", "-o", folder / "degrees.csv")
+    assert list(connect(folder).schema.tables) == ["atoms", "bonds", "molecules"]
+    assert list(connect(folder, tables="nodes").schema.tables) == ["nodes"]
+
+
+@pytest.mark.parametrize(
+    ("columns", "is_ours"),
+    [
+        ("id prediction p_a p_b", True),
+        ("table user_id film_id embedding_0 embedding_1", True),
+        ("id degree in_degree out_degree community orbit_0 closed_walks_2", True),
+        ("id nodes edges paths_3 triangles paths_4", True),
+        ("source_id target_id rank score", True),
+        ("first_id second_id similarity", True),
+        ("id name degree", False),
+        ("id prediction made_at", False),
+        ("id title embedding_0 embedding_1 topic", False),
+        ("player_id game_id rank score", False),
+    ],
+)
+def test_results_are_known_by_their_columns(columns, is_ours):
+    assert is_graph_output(columns.split()) is is_ours

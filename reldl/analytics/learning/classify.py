@@ -77,8 +77,11 @@ def classify(
     hidden = [(table, column), *([locate(view.db, split, "--split", table)] if split else [])]
     if split and (hidden[1][0] != table or hidden[1][1] == column or folds):
         raise TaskError(f"--split takes another column of {table}, and cannot go with --folds.")
-    if made := [side.name for side in view.sides if side.table is None and (view.edges.table, side.name) in hidden]:
-        raise TaskError(f"The edges are made of {table}.{made[0]}, which would give the labels away. Use other --ends.")
+    if (table, column) in view.made_of:
+        raise TaskError(
+            f"The edges or their weights are made of {table}.{column}, which would give the label away. "
+            "Use other --ends, or another --weight."
+        )
     subjects = subjects_of(view, table, hidden, line_graph)
     labels = read_labels(view, table, column, subjects.rows, kind)
     if whole := isinstance(subjects, WholeGraphs):

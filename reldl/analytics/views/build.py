@@ -63,7 +63,8 @@ def view(
         if moment.past:
             raise TaskError(f"{edges} has no edges and no nodes at {at}. Give a later --at.")
         raise TaskError(f"{edges} is empty and no foreign key leads to any nodes, so there is no graph to analyse.")
-    graph = View(moment, sides, clean(found, size, directed=directed), found, directed, weight is not None)
+    adjacency = clean(found, size, directed=directed)
+    graph = View(moment, sides, adjacency, found, directed, weight is not None, frozenset(moment.read))
     _report(graph, edges)
     return graph
 

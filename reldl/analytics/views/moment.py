@@ -26,6 +26,8 @@ class Moment:
         self.cutoff = clock.now() if at is None else clock.parse_time(at, db.schema.timezone)
         self.dated = False
         """Whether any table that was read has a time."""
+        self.read: set[tuple[str, str]] = set()
+        """Each table and column that was asked for so far."""
 
     def visible(self, table: str) -> Mask:
         """Which rows of a table exist."""
@@ -45,6 +47,7 @@ class Moment:
         """Which rows exist, and may show these columns."""
         seen = self.visible(table)
         for column in columns:
+            self.read.add((table, column))
             require_decided(self.db.store, self.db.schema, table, column)
             if self.past and rules.is_overwritten(self.db.schema, table, column):
                 raise TaskError(

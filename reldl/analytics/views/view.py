@@ -47,6 +47,8 @@ class View:
     edges: Edges
     directed: bool
     weighted: bool
+    made_of: frozenset[tuple[str, str]] = frozenset()
+    """The tables and columns that gave the edges and their weights."""
 
     def __repr__(self) -> str:
         kind = "directed" if self.directed else "undirected"

@@ -226,7 +226,6 @@ def test_the_commands(tmp_path):
     assert cli_json("graph", "predict", tmp_path / "model", source, "--edges", "knows")["rows"] == 30
     assert "katz" in cli_json("graph", "links", *common)["baselines"]
     assert list(pd.read_csv(file)) == ["source_user_id", "target_user_id", "rank", "score"]
-    assert "give the label away" in cli_error("graph", "classify", *common, "--label", "users.x", "--weight", "X")
     assert "Did you mean 'label'" in cli_error("graph", "classify", *common, "--label", "users.lable")
 
 
@@ -246,3 +245,29 @@ def test_edges_cannot_be_made_of_the_label(views):
     graph = analytics.view(views[0].db, "people", ends="id,label", bipartite=True)
     with pytest.raises(ReldlError, match="give the labels away"):
         analytics.classify(graph, "people.label")
+
+
+@pytest.mark.parametrize(
+    ("edges", "how", "label"),
+    [
+        ("ratings", {"weight": "STARS"}, "ratings.stars"),
+        ("users-films", {"weight": "ratings.stars"}, "ratings.stars"),
+        ("users-films", {"weight": "age", "project": "users"}, "users.age"),
+        ("ratings", {}, "ratings.film_id"),
+    ],
+)
+def test_a_label_that_the_edges_are_made_of_is_refused(edges, how, label):
+    ids = {"id": "identifier"}
+    links = [{"columns": ["user_id"], "table": "users"}, {"columns": ["film_id"], "table": "films"}]
+    schema = {
+        "users": {"primary_key": "id", "columns": {**ids, "age": "number"}},
+        "films": {"primary_key": "id", "columns": ids},
+        "ratings": {
+            "foreign_keys": links,
+            "columns": {"user_id": "category", "film_id": "category", "stars": "number"},
+        },
+    }
+    ratings = {"user_id": [1, 2], "film_id": [1, 1], "stars": [3, 4]}
+    db = database({"users": {"id": [1, 2], "age": [30, 40]}, "films": {"id": [1]}, "ratings": ratings}, schema)
+    with pytest.raises(ReldlError, match=f"made of {label}, which would give the label away"):
+        analytics.classify(analytics.view(db, edges, **how), label)
