@@ -243,7 +243,7 @@ def test_a_saved_model_predicts_the_same(views, model, tmp_path):
 
 def test_edges_cannot_be_made_of_the_label(views):
     graph = analytics.view(views[0].db, "people", ends="id,label", bipartite=True)
-    with pytest.raises(ReldlError, match="give the labels away"):
+    with pytest.raises(ReldlError, match="give the label away"):
         analytics.classify(graph, "people.label")
 
 
