@@ -128,9 +128,10 @@ def _create(db: Database, table: str, columns: tuple[str, ...], time: str) -> st
     schema = db.schema
     gates = filter(None, (rules.gate(schema, table, column) for column in columns))
     known = [f"t.{rules.TIME}", *(rules.date_known(schema, table, "t", gate) for gate in gates)]
-    present = [f"{value} IS NOT NULL" for value in (*map(quote, columns), *known)]
+    filled = [f"{quote(column)} IS NOT NULL" for column in columns]
     texts = (quote(column) for column in columns if db.storage(table, column) == "VARCHAR")
-    present += [f"trim({text}) NOT IN {MISSING_KEYS}" for text in texts]
+    filled += [f"trim({text}) NOT IN {MISSING_KEYS}" for text in texts]
+    present = [*filled, *(f"{value} IS NOT NULL" for value in known)]
     # With its zone stated, the schema's zone is not applied to this time again.
     first = f", CAST(min(greatest({', '.join(known)})) AS TIMESTAMPTZ) AS {quote(time)}" * schema.tables[table].dated
     keys = [
@@ -142,6 +143,9 @@ def _create(db: Database, table: str, columns: tuple[str, ...], time: str) -> st
         f"""CREATE TABLE {target} AS SELECT {", ".join(keys)}{first} FROM {db.table(table)} AS t
         WHERE {" AND ".join(present)} GROUP BY {quote_all(columns)}"""
     )
+    (missing,) = db.store.row(f"SELECT count(*) FROM {db.table(table)} WHERE NOT ({' AND '.join(filled)})")
+    if missing:
+        note(f"{missing:,} row(s) of {table} have no {'+'.join(columns)}, and count for none of its values.")
     return target
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from reldl.database import clock
 from reldl.database.clock import TimeLike, Times
 from reldl.database.span import Span
-from reldl.database.sql import quote
+from reldl.database.sql import literal, quote
 from reldl.errors import TaskError, listed
 from reldl.notes import note
 from reldl.tasks.cutoffs import complete_cutoffs, data_span, note_gaps, parse_times, show, window_ends
@@ -39,6 +39,7 @@ def make_splits(
     val, test = (None if at is None else clock.parse_time(at, task.db.schema.timezone) for at in (val_at, test_at))
     if val is not None and test is not None and val >= test:
         raise TaskError(f"--val-at ({show(task, val)}) must be before --test-at ({show(task, test)}).")
+    task.note_caveats()
     span = data_span(task, data_end)
     if task.horizon is None:
         if every is not None:
@@ -52,6 +53,7 @@ def make_splits(
 
 def labelled_at(task: Task, at: TimeLike | Iterable[TimeLike], data_end: TimeLike | None = None) -> Examples:
     """The examples at cutoffs that the user chose."""
+    task.note_caveats()
     cutoffs = parse_times(task, at)
     if not len(cutoffs):
         raise TaskError("`at` is empty. Give at least one cutoff.")
@@ -89,6 +91,14 @@ def check_trainable(task: Task, splits: Splits) -> None:
                 f"The {name} split has only one class: all {len(examples):,} label(s) are {examples.labels[0]}. "
                 f"{fix}. `reldl labels` shows each split's balance."
             )
+    is_query = "query" in task.to_dict()
+    if (
+        is_query
+        and task.kind is Kind.MULTICLASS
+        and len(classes := pd.Series(splits.train.labels).value_counts().index) == 2
+    ):
+        rarer = literal(str(classes[1]))
+        note(f"The target has two classes. For one probability and its roc_auc, put = {rarer} after it.")
 
 
 def is_random(task: Task) -> bool:

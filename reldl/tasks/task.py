@@ -103,6 +103,9 @@ class Task(ABC):
         """The only cutoffs that have labels, ascending, or None where any time can be labelled."""
         return None
 
+    def note_caveats(self) -> None:  # noqa: B027 (most tasks have none)
+        """Say where the task may not mean what its author thinks."""
+
     def label_tables(self) -> Sequence[str]:
         """The dated tables that labels are counted from. A gap in one of them distorts the labels."""
         return ()

@@ -16,7 +16,8 @@ from reldl.database.database import Database
 from reldl.database.rules import ROW, TIME
 from reldl.database.sql import literal, quote
 from reldl.schemas.schema import ForeignKey
-from reldl.tasks.query.plan import Aggregate, Column, Condition, Constant, Sort, Value, aggregates
+from reldl.tasks.query.plan import Aggregate, Column, Condition, Constant, Formula, Sort, Value, aggregates
+from reldl.tasks.query.syntax import ARITHMETIC
 
 CUTOFF = "c.cutoff"
 _FUNCTIONS = {"CONTAINS": "contains", "STARTS WITH": "starts_with", "ENDS WITH": "ends_with"}
@@ -165,6 +166,8 @@ class Statement:
 
     def _argument(self, part: Aggregate, column: Column, at: str) -> str:
         """The aggregated value. Listed items take the type of their own table's key."""
+        if isinstance(column, Formula):
+            return self.expression(column.value, CUTOFF, at)
         value = self._column(column, at)
         if part.function == "LIST_DISTINCT" and (key := item_key(self.db, column)):
             (item,) = self.db.foreign_values(column.table, key, "t0")
@@ -183,10 +186,13 @@ class Statement:
                 return f"{'arg_min' if function == 'first' else 'arg_max'}({value}, t0.{ROW})"
             case "sum" | "avg" if column and column.sort is not Sort.NUMBER:
                 return f"{function}(CAST({value} AS INTEGER))"
-            case "sum" | "avg" if column and self.db.storage(column.table, column.name) in ("FLOAT", "DOUBLE"):
+            case "sum" | "avg" if column and self._is_float(column):
                 # Floating-point sums depend on their order, which threads would otherwise decide.
                 return f"list_{function}(list_sort(list({value})))"
         return f"{function}({value})"
+
+    def _is_float(self, column: Column) -> bool:
+        return isinstance(column, Formula) or self.db.storage(column.table, column.name) in ("FLOAT", "DOUBLE")
 
 
 def _bound_name(by: Duration) -> str:
@@ -209,6 +215,11 @@ def _constant(constant: Constant) -> str:
 
 def _condition(condition: Condition, parts: list[str]) -> str:
     operator, operands = condition.operator, condition.operands
+    if operator in ARITHMETIC:
+        left, right = (f"CAST({part} AS DOUBLE)" for part in parts)
+        # The lambda names its operand once. `nullif` alone would copy it, and so double at each level of nesting.
+        divisor = f"list_transform([{right}], lambda _divisor: nullif(_divisor, 0))[1]"
+        return f"({left} {operator} {divisor if operator == '/' else right})"
     if operator == "IS NULL":
         return f"({parts[0]} IS NULL)"
     if operator in ("AND", "OR"):

@@ -13,7 +13,7 @@ MOST_TIES = 6
 
 def find_table(schema: Schema, name: str, at: int) -> str:
     if (found := _find(name, schema.tables)) is None:
-        raise QueryError(at, f"There is no table {name!r}. {suggest(name, schema.tables)}")
+        raise QueryError(at, f"There is no table {name!r}. {_suggest(name, schema.tables)}")
     return found
 
 
@@ -24,7 +24,7 @@ def find_column(schema: Schema, table: str, name: Name) -> str:
     if (found := _find(name.column, columns)) is None:
         hint = "" if name.table else " Text goes in 'single quotes'."
         at = name.at + (len(name.table) + 1 if name.table else 0)
-        raise QueryError(at, f"{table} has no column {name.column!r}. {suggest(name.column, columns)}{hint}")
+        raise QueryError(at, f"{table} has no column {name.column!r}. {_suggest(name.column, columns)}{hint}")
     return found
 
 
@@ -74,6 +74,13 @@ def find_path(schema: Schema, table: str, entity: str, via: Sequence[Name], at: 
 def spell(name: str) -> str:
     """A name as a query must write it."""
     return name if name.isidentifier() else '"' + name.replace('"', '""') + '"'
+
+
+def _suggest(name: str, known: Collection[str]) -> str:
+    """Messages put names in single quotes, which a query would read as text."""
+    advice = suggest(name, known)
+    odd = next((option for option in known if spell(option) != option and option in advice), None)
+    return f"{advice} In a query, write {spell(odd)}." if odd else advice
 
 
 def _find(name: str, known: Collection[str]) -> str | None:

@@ -16,7 +16,7 @@ from reldl.tasks.query.syntax import Call, Literal, Name, Node, Operation, Query
 
 MAX_LENGTH = 10_000
 MAX_NESTING = 32
-"""Levels of brackets and NOT."""
+"""Levels of brackets, NOT and arithmetic."""
 MAX_TOP = 10_000
 MAX_DIGITS = 20
 
@@ -35,6 +35,8 @@ _DESCRIPTIONS = {
     "LPAR": "'('",
     "RPAR": "')'",
     "DOT": "",
+    "PLUS_OR_MINUS": "",
+    "TIMES_OR_OVER": "",
     "SEMICOLON": "",
 }
 
@@ -54,7 +56,7 @@ def _parse(text: str, rule: str) -> Any:
         tree = _parser(rule).parse(text)
     except UnexpectedToken as error:
         at = len(text.rstrip()) if error.token.type == "$END" else error.token.start_pos or 0
-        raise QueryError(at, _unexpected(error.token, error.accepts or error.expected)) from None
+        raise QueryError(at, _unexpected(error.token, error.accepts or error.expected, text[:at])) from None
     except UnexpectedCharacters as error:
         problem = "This quote is never closed." if error.char in "'\"`" else f"{error.char!r} cannot stand here."
         raise QueryError(error.pos_in_stream or 0, problem) from None
@@ -70,13 +72,16 @@ def _parser(rule: str) -> Lark:
     return Lark.open("grammar.lark", rel_to=__file__, parser="lalr", start=rule, propagate_positions=True)
 
 
-def _unexpected(token: Token, expected: Iterable[str]) -> str:
+def _unexpected(token: Token, expected: Iterable[str], before: str) -> str:
     options = sorted({_DESCRIPTIONS.get(name, name.lstrip("_")) for name in expected} - {""})
     wanted = " or ".join(filter(None, [", ".join(options[:-1]), *options[-1:]]))
     if token.type == "$END":
         return f"The query ends too soon. Expected {wanted}."
     nearest = get_close_matches(token.upper(), [option for option in options if option.isupper()], n=1)
-    return f"Unexpected {token[:40]!r}. " + (f"Did you mean {nearest[0]}?" if nearest else f"Expected {wanted}.")
+    advice = f"Did you mean {nearest[0]}?" if nearest else f"Expected {wanted}."
+    if token.type == "NAME" and re.search(r"[(.]\w+ $|\bEACH \w+ $", before, re.IGNORECASE):
+        advice += ' A name with spaces goes in "double quotes".'
+    return f"Unexpected {token[:40]!r}. {advice}"
 
 
 def _check_nesting(tree: Tree[Token]) -> None:
@@ -84,9 +89,9 @@ def _check_nesting(tree: Tree[Token]) -> None:
     waiting = [(tree, 0)]
     while waiting:
         node, depth = waiting.pop()
-        depth += node.data in ("group", "negate", "call")
+        depth += node.data in ("group", "negate", "call", "calculate")
         if depth > MAX_NESTING:
-            raise QueryError(node.meta.start_pos, f"Brackets and NOT may be nested {MAX_NESTING} deep at most.")
+            raise QueryError(node.meta.start_pos, f"Brackets, NOT and sums may be nested {MAX_NESTING} deep at most.")
         waiting += [(child, depth) for child in node.children if isinstance(child, Tree)]
 
 
@@ -165,6 +170,8 @@ class _Syntax(Transformer[Token, Query]):
     def compare(self, left: Node, sign: Token, right: Node) -> Operation:
         return Operation(left.at, {"==": "=", "!=": "<>"}.get(sign, str(sign)), (left, right))
 
+    calculate = compare
+
     def is_null(self, value: Node, negation: Token | None, _: Token) -> Operation:
         return _negated(negation, Operation(value.at, "IS NULL", (value,)))
 
@@ -178,7 +185,7 @@ class _Syntax(Transformer[Token, Query]):
     def call(
         self,
         function: Token,
-        argument: Name,
+        argument: Node,
         via: tuple[Name, ...] | None,
         condition: Node | None,
         window: tuple[Window, int] | None,

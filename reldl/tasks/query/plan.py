@@ -46,6 +46,16 @@ class Column:
 
 
 @dataclass(frozen=True)
+class Formula(Column):
+    """Arithmetic inside an aggregate: a computed column of the aggregated table, whose name is its text."""
+
+    value: "Value"
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True)
 class Constant:
     value: bool | int | float | str
     """For a date, UTC microseconds."""
@@ -72,6 +82,8 @@ class Aggregate:
 
 @dataclass(frozen=True)
 class Condition:
+    """An operator and its operands. Arithmetic is one too, whose sort is a number."""
+
     operator: str
     operands: tuple["Value", ...]
     sort: Sort = Sort.BOOLEAN
@@ -93,7 +105,9 @@ class Plan:
 def walk(*values: Value | None) -> Iterator[Value]:
     """Some values and everything inside them."""
     for value in values:
-        if value is not None:
+        if isinstance(value, Formula):
+            yield from walk(value.value)
+        elif value is not None:
             yield value
         if isinstance(value, Condition):
             yield from walk(*value.operands)

@@ -10,8 +10,19 @@ from reldl.schemas.schema import ColumnType
 from reldl.tasks.query import sorts
 from reldl.tasks.query.compile import item_key
 from reldl.tasks.query.names import find_column, find_entity, find_path, find_table, spell
-from reldl.tasks.query.plan import Aggregate, Column, Condition, Path, Plan, Value, aggregates, columns_read
-from reldl.tasks.query.syntax import Call, Literal, Name, Node, Operation, Query, QueryError
+from reldl.tasks.query.plan import (
+    Aggregate,
+    Column,
+    Condition,
+    Formula,
+    Path,
+    Plan,
+    Sort,
+    Value,
+    aggregates,
+    columns_read,
+)
+from reldl.tasks.query.syntax import ARITHMETIC, Call, Literal, Name, Node, Operation, Query, QueryError
 from reldl.tasks.task import Kind
 
 DEFAULT_TOP = 10
@@ -51,6 +62,26 @@ def _entity(query: Query, db: Database) -> tuple[Database, str]:
 
 def _has_aggregate(node: Node) -> bool:
     return isinstance(node, Call) or (isinstance(node, Operation) and any(map(_has_aggregate, node.operands)))
+
+
+def _first_table(argument: Node) -> Name | None:
+    """The first name with a table, in a column or in arithmetic on columns. That table is the aggregated one."""
+    if isinstance(argument, Call):
+        raise QueryError(argument.at, "An aggregate cannot stand inside another.")
+    if not isinstance(argument, Operation):
+        return argument if isinstance(argument, Name) and argument.table else None
+    if argument.operator not in ARITHMETIC:
+        raise QueryError(argument.at, "An aggregate takes a column or arithmetic. Put a condition after it, in WHERE.")
+    names = [_first_table(operand) for operand in argument.operands]
+    return next(filter(None, names), None)
+
+
+def _text(node: Node) -> str:
+    if isinstance(node, Operation):
+        parts = (f"({_text(part)})" if isinstance(part, Operation) else _text(part) for part in node.operands)
+        return f" {node.operator} ".join(parts)
+    assert not isinstance(node, Call)
+    return str(node.value) if isinstance(node, Literal) else ".".join(filter(None, [node.table, node.column]))
 
 
 def _plan(query: Query, db: Database, entity: str) -> Plan:
@@ -103,6 +134,10 @@ class _Scope:
             case Operation(operator="IS NULL"):
                 return Condition(node.operator, (self.value(node.operands[0]),))
         operands, places = [self.value(part) for part in node.operands], [part.at for part in node.operands]
+        if node.operator in ARITHMETIC:
+            for operand, at in zip(operands, places, strict=True):
+                sorts.require_quantity(self.db.schema, repr(node.operator), operand, at)
+            return Condition(node.operator, tuple(operands), Sort.NUMBER)
         return sorts.comparison(node.operator, operands, places, self.db.schema.timezone)
 
     def condition(self, node: Node) -> Value:
@@ -116,7 +151,7 @@ class _Scope:
         if origin and table == origin.table and column in origin.columns and table not in tables:
             table = self.entity
         if table not in tables and self.path:
-            raise QueryError(name.at, f"This filter can use only the tables on its path: {' -> '.join(tables)}.")
+            raise QueryError(name.at, f"An aggregate can use only the tables on its path: {' -> '.join(tables)}.")
         if table not in tables:
             raise QueryError(
                 name.at,
@@ -132,15 +167,20 @@ class _Scope:
         schema, argument = self.db.schema, call.argument
         if self.path:
             raise QueryError(call.at, "An aggregate cannot stand inside another.")
-        if argument.table is None:
+        named = _first_table(argument)
+        if named is None:
             raise QueryError(argument.at, "An aggregate takes table.column, or table.* for COUNT.")
-        table = find_table(schema, argument.table, argument.at)
+        table = find_table(schema, str(named.table), named.at)
         inner = replace(self, path=find_path(schema, table, self.entity, call.via, argument.at))
         self._check_window(call, table)
         for hop in inner.path:
             for name in hop.key.columns:
                 self._check_past(hop.table, name, argument.at)
-        column = None if call.function == "COUNT" and argument.column is None else inner._column(argument)
+        column: Column | None = None
+        if isinstance(argument, Operation):
+            column = Formula(table, _text(argument), Sort.NUMBER, 0, inner.value(argument))
+        elif call.function != "COUNT" or named.column is not None:
+            column = inner._column(named)
         sort = sorts.aggregate_sort(schema, call.function, column, argument.at)
         condition = inner.condition(call.filter) if call.filter else None
         return Aggregate(call.function, column, inner.path, condition, call.window, sort)

@@ -8,7 +8,7 @@ from reldl.database.database import Database
 from reldl.database.sql import is_numeric, quote
 from reldl.errors import TaskError
 from reldl.schemas.schema import ColumnType, Schema
-from reldl.tasks.query.plan import Aggregate, Column, Condition, Constant, Sort, Value
+from reldl.tasks.query.plan import Aggregate, Column, Condition, Constant, Formula, Sort, Value
 from reldl.tasks.query.syntax import Literal, QueryError
 from reldl.tasks.task import Kind
 
@@ -41,18 +41,26 @@ def constant(literal: Literal) -> Constant:
 
 
 def aggregate_sort(schema: Schema, function: str, column: Column | None, at: int) -> Sort:
-    if column is None or function in ("COUNT", "COUNT_DISTINCT"):
+    if isinstance(column, Formula) and function == "LIST_DISTINCT":
+        raise QueryError(at, "LIST_DISTINCT takes one column, with no arithmetic.")
+    if column is None or isinstance(column, Formula) or function in ("COUNT", "COUNT_DISTINCT"):
         return Sort.NUMBER
     if function in ("SUM", "AVG"):
-        is_key = schema.tables[column.table].columns[column.name].type is ColumnType.IDENTIFIER
-        if is_key or column.sort not in (Sort.NUMBER, Sort.BOOLEAN, Sort.UNKNOWN):
-            problem = f"{function} needs numbers, but {column} is {'an identifier' if is_key else column.sort}."
-            raise QueryError(at, f"{problem} If it holds quantities, give it `type: number` in the schema.")
+        require_quantity(schema, function, column, at)
         return Sort.NUMBER
     refused = {"FIRST": (), "LAST": (), "LIST_DISTINCT": (Sort.LIST, Sort.VECTOR, Sort.DATE)}
     if column.sort in refused.get(function, (Sort.LIST, Sort.VECTOR)):
         raise QueryError(at, f"{function} cannot take {column}, which is {column.sort}.")
     return Sort.LIST if function == "LIST_DISTINCT" else column.sort
+
+
+def require_quantity(schema: Schema, user: str, value: Value, at: int) -> None:
+    """True counts as 1. `user` is the aggregate or the operator that needs it."""
+    is_key = isinstance(value, Column) and schema.tables[value.table].columns[value.name].type is ColumnType.IDENTIFIER
+    if is_key or value.sort not in (Sort.NUMBER, Sort.BOOLEAN, Sort.UNKNOWN):
+        problem = f"{user} needs numbers, but {f'{value} is an identifier' if is_key else _describe(value)}."
+        may_be = isinstance(value, Column) and value.sort in (Sort.NUMBER, Sort.TEXT)
+        raise QueryError(at, problem + " If it holds quantities, give it `type: number` in the schema." * may_be)
 
 
 def require_condition(value: Value, at: int) -> Value:
@@ -92,7 +100,7 @@ def target_kind(schema: Schema, target: Value, at: int) -> Kind:
         raise QueryError(at, f"A target must be a condition, a number or a category, but {_describe(target)}.")
     picks = isinstance(target, Aggregate) and target.function in ("FIRST", "LAST")
     column = target.column if isinstance(target, Aggregate) and picks else target
-    if isinstance(column, Column):
+    if isinstance(column, Column) and not isinstance(column, Formula):
         table = schema.tables[column.table]
         kinds = {ColumnType.BOOLEAN: Kind.BINARY, ColumnType.NUMBER: Kind.REGRESSION}
         kind = table.columns[column.name].type
@@ -126,4 +134,6 @@ def _describe(value: Value) -> str:
         return f"{value.function}({value.column or value.table + '.*'}) is {value.sort}"
     if isinstance(value, Constant):
         return f"{value.value!r} is {value.sort}"
-    return f"{value if isinstance(value, Column) else 'the condition'} is {value.sort}"
+    if isinstance(value, Condition):
+        return f"the {'result' if value.sort is Sort.NUMBER else 'condition'} is {value.sort}"
+    return f"{value} is {value.sort}"

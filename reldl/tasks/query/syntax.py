@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from reldl.database.clock import Duration
 from reldl.errors import TaskError
 
+ARITHMETIC = ("+", "-", "*", "/")
+
 
 class QueryError(TaskError):
     """A mistake at one place. The passes do not know the text; `shown_in` adds it."""
@@ -52,7 +54,7 @@ class Window:
 class Call:
     at: int
     function: str
-    argument: Name
+    argument: "Node"
     via: tuple[Name, ...]
     filter: "Node | None"
     window: Window | None
@@ -63,7 +65,7 @@ class Call:
 class Operation:
     at: int
     operator: str
-    """AND, OR, NOT, a comparison, IS NULL, IN, LIKE, CONTAINS, STARTS WITH or ENDS WITH."""
+    """AND, OR, NOT, a comparison, IS NULL, IN, LIKE, CONTAINS, STARTS WITH, ENDS WITH or one of ARITHMETIC."""
     operands: tuple["Node", ...]
 
 

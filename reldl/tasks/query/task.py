@@ -15,6 +15,7 @@ from reldl.database.rules import ROW, TIME
 from reldl.database.span import Span, span_of
 from reldl.errors import TaskError
 from reldl.notes import note
+from reldl.tasks.query.caveats import note_caveats
 from reldl.tasks.query.compile import Statement, item_key, timestamp
 from reldl.tasks.query.parse import parse, parse_condition
 from reldl.tasks.query.plan import Aggregate, Condition, Plan, Value, aggregates, columns_read, conjuncts
@@ -57,6 +58,9 @@ class _QueryTask(Task):
 
     def to_dict(self) -> dict[str, Any]:
         return {"query": self.text}
+
+    def note_caveats(self) -> None:
+        note_caveats(self.db, self.plan)
 
     def _run(self, statement: Statement, cutoffs: Times, rows: Rows | None = None) -> Examples:
         """Every entity at every cutoff, or with `rows` one entity at each."""
