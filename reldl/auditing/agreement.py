@@ -79,10 +79,11 @@ def follows_a_total(values: Values, history: History) -> str | None:
     return None
 
 
-def marks_leavers(values: Values, history: History) -> str | None:
+def marks_leavers(values: Values, history: History, scores: bool = False) -> str | None:
     """Nearly all rows that fell silent for good have one value, and those that have it leave ever faster.
 
     They must, if they are all to be gone when the data ends. A plan with high churn loses rows at a steady rate.
+    With `scores`, the lower or the upper end of a number's range may stand for that value.
     """
     if len(history.gaps) < 50:
         return None
@@ -96,7 +97,7 @@ def marks_leavers(values: Values, history: History) -> str | None:
             here &= history.first <= np.quantile(history.first[gone], 0.9)
         if min(gone.sum(), here.sum()) < FEWEST:
             break
-        for text, marked in flags:
+        for text, marked in [*flags, *(_ends(values, gone) if scores and not is_state else ())]:
             of_gone, of_here = marked[gone].mean(), marked[here].mean()
             if of_gone < (0.7 if is_state else 0.85) or of_gone - of_here < 0.5:
                 continue
@@ -106,6 +107,16 @@ def marks_leavers(values: Values, history: History) -> str | None:
                     f"{of_here:.0%} of those still active"
                 )
     return None
+
+
+def _ends(values: Values, gone: Flags) -> list[tuple[str, Flags]]:
+    """The lowest numbers, and the highest, each as far as it takes to hold nearly all rows that are gone."""
+    x = values.numbers
+    known = x[gone & np.isfinite(x)]
+    if values.classes is not None or values.is_date or len(np.unique(known)) <= MAX_CLASSES:
+        return []
+    low, high = np.quantile(known, [0.05, 0.95], method="nearest")
+    return [(f"is at most {high:g}", x <= high), (f"is at least {low:g}", x >= low)]
 
 
 def _leave_ever_faster(marked: Flags, history: History, window: float) -> bool:

@@ -7,15 +7,17 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from reldl.auditing import names
-from reldl.auditing.finding import Finding, Severity, table_fix
+from reldl.auditing.finding import Finding, Severity, overwritten_fix, table_fix
 from reldl.auditing.history import event_paths, owners_of
 from reldl.auditing.overwritten import from_the_future
 from reldl.auditing.scope import Floats, Scope, Values, spread
+from reldl.database import clock
 from reldl.database.clock import DAY, NEVER
 from reldl.database.database import Rows
 from reldl.database.implied import origins
 from reldl.schemas.schema import ColumnType
 from reldl.tasks.query.names import spell
+from reldl.tasks.splits import is_random
 from reldl.tasks.task import Examples, Kind
 
 MAX_EXAMPLES = 4000
@@ -50,8 +52,31 @@ def telltale_columns(scope: Scope, examples: Examples, severity: Severity) -> It
         for values in scope.attributes(task.entity, rows):
             if (share := _explained(_codes(values), labels, folds)) >= least:
                 evidence = f"alone it explains {share:.0%} of the label's variance, which is implausibly much"
-                proven = task.horizon and names.is_state(values.column or "")
+                proven = not is_random(task) and names.is_state(values.column or "")
                 yield from_the_future(values, task.entity, evidence, severity if proven else Severity.WARNING)
+
+
+def filled_with_the_label(scope: Scope, examples: Examples) -> Iterator[Finding]:
+    """Columns that tell much of a bare column, and are still blank in the rows that lack it.
+
+    An appointment's fee is one. The scores then look good, and every real prediction takes the blank for an answer.
+    """
+    task = scope.task
+    if task.horizon or len(examples) < 60 or len(waiting := task.to_predict(clock.now()).rows) < 15:
+        return
+    chosen, waiting = spread(len(examples), MAX_EXAMPLES), waiting[spread(len(waiting), MAX_EXAMPLES)]
+    labels, folds, count = _as_numbers(task.kind, examples.labels[chosen]), np.arange(len(chosen)) % 2, len(chosen)
+    rows = np.concatenate([examples.rows[chosen], waiting])
+    for values in scope.read(task.entity, scope.suspects(task.entity), rows):
+        for name, marked in values.frequent(slice(count, None), most=1):
+            before, now = marked[:count].mean(), marked[count:].mean()
+            if now >= 0.95 and before <= 0.7 and _explained(_codes(values)[:count], labels, folds) >= 0.25:
+                reason = (
+                    f"It seems to be filled in with the label: it is {name} in {now:.0%} of the rows to predict, and "
+                    f"in {before:.0%} of those with a label. Unless it is left out, good scores hide wrong predictions."
+                )
+                fix = overwritten_fix(task.entity, str(values.column))
+                yield Finding(task.entity, values.column, Severity.WARNING, reason, fix)
 
 
 def unseen_entities(scope: Scope, examples: Examples) -> Iterator[Finding]:

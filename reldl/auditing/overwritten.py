@@ -55,5 +55,5 @@ def _evidence(values: Values, history: History, severity: Severity) -> str | Non
     return (
         agreement.equals_a_total(values, history, extremes=extremes)
         or agreement.follows_a_total(values, history)
-        or agreement.marks_leavers(values, history)
+        or agreement.marks_leavers(values, history, scores=severity is not Severity.ERROR)
     )

@@ -17,6 +17,7 @@ from reldl.tasks.splits import is_random
 from reldl.tasks.task import Examples, Splits, Task
 
 Check = Callable[[], Iterable[Finding]]
+_UNFIXED = "Training does not act on this: `reldl audit` prints the fix."
 
 
 def audit_task(task: Task, splits: Splits, graph: TemporalGraph | None = None) -> list[Finding]:
@@ -46,7 +47,7 @@ def screen(task: Task, splits: Splits, graph: TemporalGraph) -> list[Finding]:
             if is_named(task, str(finding.column)):
                 note(f"If the task's WHERE reads {finding.subject}, it still picks examples by the future.")
         elif finding.severity is Severity.WARNING:
-            note(f"Audit warning on {finding.subject}. {finding.reason} `reldl audit` prints the fix.")
+            note(f"Audit warning on {finding.subject}. {finding.reason} {_UNFIXED}")
     return findings
 
 
@@ -61,8 +62,9 @@ def _checks(scope: Scope, splits: Splits) -> list[Check]:
     task, known = scope.task, Examples.join([splits.train, splits.val])
     everything = Examples.join([known, splits.test]) if len(splits.test.labels) else known
     telltales = partial(labels.telltale_columns, scope, everything, Severity.WARNING)
+    unfilled = partial(labels.filled_with_the_label, scope, everything)
     if is_random(task):  # its examples are as of today, so no row is from the future
-        return [telltales]
+        return [unfilled, telltales]
 
     # A bare column's first test row is dated at the first test cutoff; a forecast's test labels begin after it.
     until = int(splits.test.cutoffs.min() if len(splits.test) else known.cutoffs.max()) - (task.horizon is None)
@@ -74,6 +76,7 @@ def _checks(scope: Scope, splits: Splits) -> list[Check]:
             partial(overwritten.overwritten_columns, scope, name, clock.now(), Severity.WARNING)
             for name in scope.tables
         ),
+        unfilled,
         telltales,
         *(partial(events.early_children, scope, name) for name in scope.tables),
         *(partial(events.unsettled_columns, scope, name) for name in scope.tables),

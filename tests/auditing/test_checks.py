@@ -206,3 +206,30 @@ def test_odd_data():
 )
 def test_public_data_loses_no_column(source, task):
     assert not errors(audit(public_data(source), task))
+
+
+def test_columns_that_are_filled_in_with_a_bare_label():
+    rng = np.random.default_rng(0)
+    missed, past = rng.random(600) < 0.3, np.arange(600) < 560
+    paid = past & ~missed & (rng.random(600) < 0.85)
+    slots = {
+        "id": np.arange(600),
+        "created_at": END - days(np.arange(600)[::-1] * 0.9),
+        "missed": pd.array(np.where(past, missed, None), dtype="boolean"),
+        "status": np.select([~past, missed], ["booked", "absent"], "seen"),
+        "fee": np.where(paid, 45.5, np.nan),
+        "distance": missed * 2 + rng.normal(size=600),
+    }
+    found = audit({"slots": pd.DataFrame(slots)}, "PREDICT slots.missed FOR EACH slots.id")
+    assert {column: f["severity"] for (_, column), f in found.items()} == {"status": "error", "fee": "warning"}
+    assert "null in 100% of the rows to predict" in found["slots", "fee"]["reason"]
+
+
+def test_a_score_that_drops_for_those_who_left():
+    tables = gym(0, rates=(4.0,), stays=(300,))
+    members = tables["members"]
+    left = members.id.map(tables["visits"].groupby("member_id").visited_at.max()) < END - days(45)
+    members["health"] = np.random.default_rng(0).uniform(0, 50, len(members)) + 50 * ~left
+    assert {subject: f["severity"] for subject, f in audit(tables, VISITS).items()} == {
+        ("members", "health"): "warning"
+    }
