@@ -5,6 +5,7 @@ from reldl.database.inference.column_types import infer_types
 from reldl.database.inference.day_only import infer_day_only
 from reldl.database.inference.draft import Draft
 from reldl.database.inference.other_dates import infer_known
+from reldl.database.inference.parts import note_parts
 from reldl.database.inference.spellings import infer_spellings
 from reldl.database.inference.stated import merge
 from reldl.database.inference.time_columns import infer_time_columns
@@ -38,6 +39,7 @@ def infer_schema(store: Store, declared: Schema, given: Schema | None = None) ->
         numeric_dates.suggest_dates(draft, seeming_dates)
     check_schema(draft.schema)
     infer_known(draft)
+    note_parts(draft.schema)
     note_twin_ids(store, draft.schema)
     return draft.schema.replace(complete=True), draft.reasons
 

@@ -36,6 +36,8 @@ _CODES = word_set(
     "id ids uuid guid key code zip zipcode postcode postalcode sku isbn ean upc phone fax ssn iban fk pk sk uid nr"
 )
 _NUMBERED = word_set("account order invoice ticket card serial tracking customer phone part item reference")
+_DOCUMENTS = word_set("invoice receipt")
+"""A column with just such a name holds that document's number."""
 _FLAGS = word_set("is has was can flag active enabled deleted")
 _QUANTITIES = word_set(
     "count cnt quantity qty num n number amount total price cost fee score point unit rank value sum"
@@ -137,7 +139,8 @@ def is_code(column: str) -> bool:
     numbered = parts[-1] in ("no", "nr", "number", "num") and bool(set(parts[-2:-1]) & (_NUMBERED | _THINGS | _EVENTS))
     fused = bool(re.fullmatch(r".{3,}(id|key|nummer|nr)", parts[-1])) and not is_ordinary(parts[-1])
     marked = parts[-1] in _CODES or parts[0] in ("id", "zip", "fk", "pk", "cod", "codigo")
-    return marked or numbered or fused or names_one_thing(column)
+    is_document = column.strip().lower() in _DOCUMENTS
+    return marked or numbered or fused or is_document or names_one_thing(column)
 
 
 def is_row_number(column: str) -> bool:

@@ -11,6 +11,7 @@ _PHRASES = {
     Known.WHEN_REACHED: "is hidden until it is reached",
     Known.OVERWRITTEN: "is taken as overwritten, so it is no input",
 }
+_IN_DOUBT = "nothing shows that it is written only once"
 
 
 def infer_known(draft: Draft) -> None:
@@ -23,6 +24,9 @@ def infer_known(draft: Draft) -> None:
                 known, why = _choose(draft, name, column)
                 draft.set_column(name, column, known=known)
                 draft.explain(name, f"{column} {_PHRASES[known]}: {why}.")
+                if why == _IN_DOUBT and table.dated and not evidence.date_counts(draft, name, column).null_share:
+                    reason = f"{column} may be fixed when its row is written, as a booked day is: it is never null."
+                    draft.suggest(name, reason, columns={column: {"known": str(Known.IN_ADVANCE)}})
 
 
 def _choose(draft: Draft, name: str, column: str) -> tuple[Known, str]:
@@ -47,7 +51,7 @@ def _choose(draft: Draft, name: str, column: str) -> tuple[Known, str]:
         return Known.WHEN_REACHED, f"it is named like a creation time{seen}"
     if hint is Hint.LATER or (names.is_past_tense(column) and holds_events(draft, name)):
         return Known.WHEN_REACHED, f"it is named like a date that is filled in once{seen}"
-    return Known.OVERWRITTEN, "nothing shows that it is written only once"
+    return Known.OVERWRITTEN, _IN_DOUBT
 
 
 def _is_constant(draft: Draft, name: str, column: str) -> bool:

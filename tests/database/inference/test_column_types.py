@@ -21,6 +21,8 @@ CASES = [
     ("store_id", [float(i % 4) if i else None for i in N], "category"),
     ("basket_id", list(N), "identifier"),
     ("order_no", list(N), "identifier"),
+    ("Invoice", [536_000 + i for i in N], "identifier"),
+    ("invoices", list(N), "number"),
     ("zip", [90000 + i for i in N], "identifier"),
     ("contact", [f"person{i}@example.com" for i in N], "identifier"),
     ("token", [str(uuid.UUID(int=i)) for i in N], "identifier"),

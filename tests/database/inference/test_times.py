@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import reldl
 from tests.database.inference.shop import days, infer, keys, shop
 
 
@@ -151,3 +152,11 @@ def test_lab_results_do_not_take_the_time_of_their_order():
     tables, declared = shop()
     tables["lab_results"], declared["lab_results"] = tables.pop("order_items"), declared.pop("order_items")
     assert infer(tables, declared).tables["lab_results"].may_hold_future
+
+
+def test_a_doubtful_date_that_is_never_null_is_suggested_as_known_in_advance():
+    visits = pd.DataFrame({"booked_on": days(range(30)), "slot": days([i + 5 + i % 7 for i in range(30)])})
+    db = reldl.connect({"visits": visits.assign(recall=visits.slot.where(visits.index < 20))})
+    assert db.schema.tables["visits"].columns["slot"].known == "overwritten"
+    offered = [reason.settings for reason in db.reasons["visits"] if hasattr(reason, "settings")]
+    assert offered == [{"columns": {"slot": {"known": "in_advance"}}}]
