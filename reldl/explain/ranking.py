@@ -146,8 +146,13 @@ def importance(
     model: Recommender, problem: Problem, examples: Examples, cutoff: int, resources: Resources
 ) -> Importance:
     """The ranker's Shapley values on the log-odds of the listed items. Other models have no inputs by column."""
-    if not isinstance(model, TwoStage) or model.design.fallback or not len(examples):
-        raise ModelError("Importance needs the default ranker, and entities to rank. Explain one list with --entity.")
+    advice = "Explain one list with --entity."
+    if not isinstance(model, TwoStage):
+        raise ModelError(f"Of the models for rankings, only the default has importance by column. {advice}")
+    if model.design.fallback:
+        raise ModelError(f"This model gives the lists of `{model.design.fallback}`, which reads no columns. {advice}")
+    if not len(examples):
+        raise ModelError(f"No entity passes the task's WHERE at {show(problem.task, cutoff)}. Choose another --at.")
     design, interactions, wanted, found = model.design, interactions_of(problem), Wanted(list_length(problem)), []
     lists = model.recommend(problem, examples, wanted, resources).items
     for some, candidates in propose(problem, design.traits, examples.rows, cutoff, wanted):

@@ -16,6 +16,7 @@ from reldl.explain.what_if import what_if as score_again
 from reldl.models import requests
 from reldl.models.learner import Learner, Problem, Resources
 from reldl.models.recommenders.base import Recommender, interactions_of
+from reldl.notes import note
 from reldl.tasks.cutoffs import show
 from reldl.tasks.splits import is_random
 from reldl.tasks.task import Examples
@@ -35,7 +36,7 @@ def explain(
     top: int,
     fast: bool,
 ) -> Explanation | Importance:
-    if not 1 <= top <= MOST_ROWS:
+    if not _is_count(top, MOST_ROWS):
         raise ModelError(f"`top` is how many rows to list, from 1 to {MOST_ROWS}, so it cannot be {top}.")
     task = problem.task
     time = requests.prediction_time(task, at, None, None)
@@ -81,7 +82,7 @@ def with_reasons(
     count: int,
 ) -> pd.DataFrame:
     """A batch of predictions, with the reasons for each row."""
-    if not 1 <= count <= MOST_REASONS:
+    if not _is_count(count, MOST_REASONS):
         raise ModelError(f"--reasons is how many to give, from 1 to {MOST_REASONS}, so it cannot be {count}.")
     db, target = problem.task.db, problem.target
     if isinstance(learner, Recommender):
@@ -91,10 +92,14 @@ def with_reasons(
             return db.find(table, {name: pa.array(frame.iloc[:, first + i]) for i, name in enumerate(key)})
 
         items = rows(interactions_of(problem).items, list(frame.columns).index("cutoff") + 1)
-        cutoff = int(examples.cutoffs.max(initial=0))
+        cutoff = int(examples.cutoffs[0]) if len(examples) else 0
         return frame.assign(**ranking.reasons(problem, cutoff, rows(problem.task.entity, 0), items, count))
     predictions = frame[[f"p_{name}" for name in target.classes] or "prediction"].to_numpy(dtype=float)
     return frame.assign(**learners.reasons(learner, problem, examples, predictions, count, resources))
+
+
+def _is_count(value: object, most: int) -> bool:
+    return isinstance(value, int | np.integer) and not isinstance(value, bool) and 1 <= int(value) <= most
 
 
 def _example(problem: Problem, entity: Any, time: int) -> Examples:
@@ -102,5 +107,7 @@ def _example(problem: Problem, entity: Any, time: int) -> Examples:
     rows = requests.chosen_rows(task, task.entity, entity, time)
     if len(rows) != 1:
         raise TaskError(f"Give one entity, and not {len(rows):,}. `predict --reasons` explains many at once.")
+    if rows[0] not in task.to_predict(time).rows and (task.horizon or rows[0] not in task.all_labelled(time).rows):
+        note("This entity fails the task's WHERE, so the model was trained on none like it.")
     at_own_time = task.horizon is None and not is_random(task)
     return Examples.unlabelled(rows, task.db.times(task.entity)[rows] if at_own_time else np.array([time]))

@@ -34,7 +34,8 @@ class SourceRow:
     weight: float | None
     """From 0 to 1: the network's mask on it, or its share of the evidence for a recommended item."""
     values: dict[str, Any]
-    """Its columns as known at the cutoff, and its parents' as `table.column`, the most telling first."""
+    """Its columns as known at the cutoff, the most telling first. A parent's are `table.column`, or
+    `table (key).column` where several keys lead to that table."""
     why: str | None = None
 
 

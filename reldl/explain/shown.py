@@ -61,13 +61,14 @@ class Shown:
             if below[:-1] in places and below and not below[-1].down:
                 for parent in np.flatnonzero((level.sources == places[below[:-1]]) & level.valid):
                     places[below] = int(parent)
-            if below in places:
-                at, prefix = (level.table, int(level.rows[places[below]])), "" if below == path else f"{level.table}."
-                for name in self.values(level.table).column_names:
-                    if (value := self.value(at, name)) is not None:
-                        found.append((-weights.get((below, name), 0), prefix + name, value))
-                if prefix:
-                    found += [(0, prefix + name, v) for name, v in self.keys(at[0], np.array([at[1]]))[0].items()]
+        for below, position in places.items():
+            level, prefix = self._reach.levels[below], self._prefix(path, below)
+            at = level.table, int(level.rows[position])
+            for name in self.values(level.table).column_names:
+                if (value := self.value(at, name)) is not None:
+                    found.append((-weights.get((below, name), 0), prefix + name, value))
+            if prefix:
+                found += [(0, prefix + name, v) for name, v in self.keys(at[0], np.array([at[1]]))[0].items()]
         values = {name: value for _, name, value in sorted(found, key=lambda entry: entry[0])}
         rows, through = np.array([row]), relation(self._reach.entity, path)
         key, time, ref = self.keys(table, rows)[0], times(self._db, table, rows)[0], self.refs(table, rows)[0]
@@ -83,6 +84,19 @@ class Shown:
             if known := list(filter(None, times(self._db, level.table, np.unique(level.rows)[-HISTORY_SHOWN:]))):
                 found.setdefault(level.table, known)
         return found
+
+    def _prefix(self, path: Path, below: Path) -> str:
+        """What goes before a parent's columns. Where a row has several in one table, its keys tell them apart."""
+        if not (steps := below[len(path) :]):
+            return ""
+        rivals = [
+            other
+            for other in self._reach.levels
+            if other[: len(path)] == path != other and not any(step.down for step in other[len(path) :])
+            if other[-1].end == below[-1].end
+        ]
+        keys = f" ({'.'.join('+'.join(step.columns) for step in steps)})" if rivals[1:] else ""
+        return f"{below[-1].end}{keys}."
 
     def _rows(self, table: str) -> Rows:
         return np.unique(np.concatenate([level.rows for level in self._reach.levels.values() if level.table == table]))

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from pandas.api.types import is_scalar
 
 from reldl.database import clock, rules
 from reldl.database.sql import INTEGER_TYPES, literal
@@ -20,6 +22,7 @@ from reldl.models.recommenders.serving import item_keys
 from reldl.notes import note
 from reldl.ranking.lists import Wanted
 from reldl.schemas.schema import ColumnType
+from reldl.tasks.query.compile import timestamp
 from reldl.tasks.task import Examples
 
 
@@ -40,6 +43,7 @@ def what_if(
     removed = [_node(reach, shown, str(ref)) for ref in refs]
     if fixed := [ref for ref, node in zip(refs, removed, strict=True) if node not in reach.removable]:
         raise TaskError(f"Only rows of a history can be removed, and not {listed(fixed)}. Change a value instead.")
+    change = {name: None if is_scalar(value) and pd.isna(value) else value for name, value in change.items()}
     changes = [_change(reach, shown, target, value) for target, value in change.items()]
     if isinstance(learner, Recommender):
         lists = [
@@ -105,4 +109,19 @@ def _change(reach: Reach, shown: Shown, target: str, value: Any) -> Change:
         fits = f"{cast} = TRY_CAST({given} AS DOUBLE)"
     if not db.store.row(f"SELECT {fits}")[0]:
         raise TaskError(f"{table}.{column} is a {kind} stored as {storage}, so it cannot be {value!r}.")
+    if kind is ColumnType.CATEGORY:
+        _note_unknown(reach, table, column, cast, str(value))
     return Change(node, column, cast)
+
+
+def _note_unknown(reach: Reach, table: str, column: str, cast: str, given: str) -> None:
+    """A misspelt category would be scored as a rare one, and pass for an answer."""
+    db, existing = reach.graph.db, np.searchsorted(reach.graph.db.times(table), reach.cutoff, side="right")
+    value = rules.value_at(db.schema, table, "t", column, timestamp(reach.cutoff))
+    found = db.store.rows(
+        f"""SELECT CAST(v AS VARCHAR), v = {cast} AS is_given
+        FROM (SELECT {value} AS v FROM {db.table(table)} AS t WHERE t.{rules.ROW} < {existing})
+        WHERE v IS NOT NULL GROUP BY v ORDER BY is_given DESC, count(*) DESC, v LIMIT 200"""
+    )
+    if found and not found[0][1]:
+        note(f"No row of {table} has the {column} {given!r} by the cutoff. {suggest(given, (v for v, _ in found))}")

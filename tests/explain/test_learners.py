@@ -145,3 +145,32 @@ def test_implied_entities_from_the_command_line(tmp_path):
     assert "reads no row" in cli_error(*command, "--remove", f"readings:{later}")
     assert "cannot be 'high'" in cli_error(*command, "--set", f"readings:{gone}.volts=high")
     assert "Did you mean 'volts'" in cli_error(*command, "--set", f"readings:{gone}.volt=1")
+
+
+@pytest.mark.parametrize("target", ["COUNT(repairs.*, 0, 30, days)", "machines.grade"])
+def test_an_entity_outside_the_where_is_pointed_out(target, caplog):
+    frames = {"machines": FRAMES["machines"][:40], "repairs": FRAMES["repairs"].query("machine_id < 40")}
+    db = reldl.connect(frames, schema={"tables": {name: alarms.SCHEMA[name] for name in frames}}, threads=1)
+    model = reldl.fit(db, f"PREDICT {target} FOR EACH machines.id WHERE machines.size > 20", "trees", threads=1)
+    sizes = frames["machines"]["size"]
+    for machine, is_outside in ((int(sizes.idxmax()), False), (int(sizes.idxmin()), True)):
+        caplog.clear()
+        model.explain(db, machine, fast=True, threads=1)
+        assert ("fails the task's WHERE" in caplog.text) == is_outside
+
+
+def test_a_what_if_points_out_a_category_that_no_row_has(fitted, db, caplog):
+    fitted("trees").what_if(db, 7, AT, change={"grade": "high"})
+    assert "No row" not in caplog.text
+    fitted("trees").what_if(db, 7, AT, change={"grade": "High"})
+    assert "No row of machines has the grade 'High'" in caplog.text
+    assert "Did you mean 'high'?" in caplog.text
+
+
+def test_nan_is_null_and_counts_are_whole_numbers(fitted, db):
+    model, nulls = fitted("trees"), {"size": None, "grade": None}
+    assert model.what_if(db, 7, AT, change={"size": np.nan, "grade": pd.NA}) == model.what_if(db, 7, AT, change=nulls)
+    with pytest.raises(reldl.ReldlError, match="cannot be True"):
+        model.predict(db, AT, 7, reasons=True)
+    with pytest.raises(reldl.ReldlError, match=r"cannot be 2\.5"):
+        model.explain(db, 7, AT, top=2.5)
