@@ -133,7 +133,11 @@ class Interactions:
         db, sizes = self.graph.db, np.fromiter(map(len, examples.labels), np.int64, len(examples.labels))
         if not sizes.sum():
             return ItemSets.of_sizes(sizes, np.empty(0, dtype=np.int64))
-        keys = pa.array(list(chain.from_iterable(examples.labels))).dictionary_encode()
+        listed = list(chain.from_iterable(examples.labels))
+        try:
+            keys = pa.array(listed).dictionary_encode()
+        except (OverflowError, pa.ArrowInvalid):  # integers past the signed 64 bits, such as hashes
+            keys = pa.array(list(map(str, listed))).dictionary_encode()
         rows = db.find(self.items, {db.schema.tables[self.items].primary_key[0]: keys.dictionary})
         return ItemSets.of_sizes(sizes, rows[np.asarray(keys.indices)])
 

@@ -155,3 +155,13 @@ def test_a_ranker_that_loses_on_validation_gives_way_to_the_baseline():
     card = market.fit(FRAMES | {"sales": pd.concat([early, late])}, "auto").metrics
     assert card["fallback"] == "history"
     assert card["test"]["map"] > 0.9
+
+
+def test_item_keys_may_be_unsigned_hashes():
+    frames = {name: frame.copy() for name, frame in FRAMES.items()}
+    for table, column in (("products", "id"), ("sales", "product_id")):
+        frames[table][column] = frames[table][column].astype("uint64") + np.uint64(2**63 - 530)
+    hashed, plain = market.fit(frames, "history"), market.fit(FRAMES, "history")
+    assert hashed.metrics["test"] == plain.metrics["test"]
+    expected = [key + 2**63 - 530 for key in plain.predict(FRAMES, TEST_AT)["product_id"].tolist()]
+    assert hashed.predict(frames, TEST_AT, reasons=1)["product_id"].tolist() == expected
