@@ -24,6 +24,8 @@ def report(
     seed: options.ModelSeed = None,
     device: options.Device = "auto",
     threads: options.Threads = None,
+    memory: options.Memory = None,
+    reuse: options.Reuse = False,
     as_json: options.Json = False,
     quiet: options.Quiet = False,
 ) -> None:
@@ -31,7 +33,7 @@ def report(
     from reldl.commands.saved_model import open_model
 
     with running(as_json, quiet) as out:
-        trained = open_model(model, schema, tables, exclude)
+        trained = open_model(model, schema, tables, exclude, memory, reuse)
         trained.report(
             source, output, at or None, coverage=coverage, data_end=data_end, seed=seed, device=device, threads=threads
         )

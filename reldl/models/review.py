@@ -20,10 +20,10 @@ from reldl.notes import note
 from reldl.ranking.baselines import BASELINES
 from reldl.ranking.lists import Ranked, Wanted
 from reldl.tasks.cutoffs import window_ends
-from reldl.tasks.splits import is_random
+from reldl.tasks.splits import is_random, make_splits
 from reldl.tasks.summary import describe_examples
 from reldl.tasks.target import Target
-from reldl.tasks.task import Examples
+from reldl.tasks.task import Examples, Task
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,17 @@ def review(
         card["drift"] = records.profile.drift(task.db, since, int(window_ends(task, now.cutoffs.max())[0]))
     if is_random(task) and described.results.get("refit"):
         note("The model learned from its test split too (--refit). Scores on the same rows flatter it.")
-    is_unseen = is_random(task) or examples.cutoffs.min() >= until + (task.horizon is None)
-    return Review(card, answers, bool(is_unseen))
+    return Review(card, answers, _is_unseen(described, task, examples))
+
+
+def _is_unseen(described: Description, task: Task, examples: Examples) -> bool:
+    if not is_random(task):
+        return bool(examples.cutoffs.min() >= described.labels_until + (task.horizon is None))
+    # The test split is the last rows in a seeded order. Among fewer rows, it reaches into those of training.
+    trained = sum(split["examples"] for split in described.results["splits"].values())
+    if described.results.get("refit") or len(task.all_labelled(task.span().end)) < trained:
+        return False
+    return bool(np.isin(examples.rows, make_splits(task, seed=described.seed).test.rows).all())
 
 
 def main_metric(target: Target) -> str:

@@ -155,3 +155,12 @@ def test_the_command(reports, tmp_path):
 def test_a_task_in_plain_words(target, question):
     task = bind_task(meters.connect(meters.tables(60, 3)), f"PREDICT {target} FOR EACH meters.id")
     assert words.question(task) == question
+
+
+def test_rows_of_a_random_split_are_called_unseen_only_if_they_are(tmp_path):
+    frames, path = {"meters": meters.tables(90, 1)["meters"]}, tmp_path / "report.html"
+    model = reldl.fit(frames, "PREDICT meters.size FOR EACH meters.id", "trees", threads=1)
+    fewer = {"meters": frames["meters"][::2]}
+    for source, at, is_unseen in ((frames, None, True), (frames, "2024-01-01", False), (fewer, None, False)):
+        model.report(source, path, at, threads=1)
+        assert ("had not learned from" in path.read_text(encoding="utf-8")) == is_unseen
