@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -72,6 +73,7 @@ class Model:
         if asked not in graph.train[:, 1]:
             note(f"No training fact has the relation {relation!r}, so its answers are arbitrary.")
         asked += len(graph.relations) if head is None else 0
+        self._check_types(given, asked)
         found: list[tuple[str, str, int, float, bool]] = []
         with torch_job("cpu", threads, 0), torch.no_grad():
             for chunk in np.array_split(given, 1 + len(given) * len(graph.entities) // CELLS):
@@ -154,8 +156,22 @@ class Model:
             note(f"No training fact names {listed(names)}, so the model knows nothing about it.")
         return positions
 
+    def _check_types(self, given: Ids, asked: int) -> None:
+        """An entity at the wrong end of a relation would get answers that look like any others."""
+        graph, count = self.graph, len(self.graph.relations)
+        if graph.entity_types is None:
+            return
+        starts = graph.tail_types[(asked + count) % (2 * count)]
+        if len(wrong := given[~starts[graph.entity_types[given]]]):
+            end, other = ("head", "tail") if asked < count else ("tail", "head")
+            turn = f" Give it as the {other}." if graph.tail_types[asked, graph.entity_types[wrong[0]]] else ""
+            raise ModelError(
+                f"The {end}s of {graph.relations[asked % count]!r} are of the type "
+                f"{' or '.join(compress(graph.types, starts))}, and {graph.entities[wrong[0]]!r} is not.{turn}"
+            )
+
     def _aligned(self, given: Graph) -> Graph:
-        """Another graph in this model's terms. What the model learned from counts as training facts there too."""
+        """Another graph in this model's terms. What the model learned from is training there too, never held out."""
         ours, aligned = self.graph, given.in_terms_of(self.graph)
         total = len(given.valid) + len(given.test)
         if lost := total - len(aligned.valid) - len(aligned.test):
@@ -166,9 +182,20 @@ class Model:
                 new = {given.relations[at] for at in np.unique(held_out[:, 1])} - set(known)
             cause = f"The model has no {kind} {min(new)!r}. {suggest(min(new), known)}"
             if not len(aligned.test):
-                raise ModelError(f"No test fact can be scored. {cause}")
+                same = " Read the database with the folds and tables that training had." * bool(ours.types)
+                raise ModelError(f"No test fact can be scored. {cause}{same}")
             note(f"{lost:,} of {total:,} validation and test facts hold unknown names, and are left out. {cause}")
-        return replace(aligned, train=np.unique(np.concatenate([aligned.train, ours.train]), axis=0))
+        learned = ours.train[~_among(ours.train, aligned.train)]
+        valid, test = (facts[~_among(facts, learned)] for facts in (aligned.valid, aligned.test))
+        if lost := len(aligned.valid) + len(aligned.test) - len(valid) - len(test):
+            cause = f"The model learned from {lost:,} of the {total:,} validation and test facts of this source"
+            advice = "To score its own, give no source, or the split and seed that training had."
+            if not len(test):
+                raise ModelError(f"{cause}, which leaves none to test. {advice}")
+            note(f"{cause}, so those are left out. {advice}")
+        return replace(
+            aligned, train=np.unique(np.concatenate([aligned.train, learned]), axis=0), valid=valid, test=test
+        )
 
 
 def load(path: str | Path) -> Model:
@@ -183,6 +210,10 @@ def load(path: str | Path) -> Model:
     except (KeyError, RuntimeError):
         raise damaged(path, "its files do not fit its manifest") from None
     return Model(manifest.model, scorer.eval(), graph, manifest.settings, manifest.results, manifest.notes)
+
+
+def _among(facts: Ids, others: Ids) -> np.ndarray:
+    return pd.MultiIndex.from_arrays(list(facts.T)).isin(pd.MultiIndex.from_arrays(list(others.T)))
 
 
 def _best(scores: np.ndarray, allowed: np.ndarray, top: int) -> Ids:

@@ -78,7 +78,7 @@ class RGCN(DistMult):
         if len(graph.train) > MOST_FACTS:
             raise ModelError(
                 f"rgcn takes {MOST_FACTS:,} training facts at most, and there are {len(graph.train):,}. "
-                "Use --model complex."
+                "Use the model complex."
             )
         self._facts = np.unique(graph.both_ways(graph.train), axis=0)
         self._keys = self._key(self._facts)

@@ -43,11 +43,12 @@ def read(
     if not isinstance(source, Graph) and (schema or tables or not _holds_triples(source)):
         db = connect(source, schema=schema, tables=tables, exclude=exclude, threads=threads)
         return read_database(db, at, fold or (), split or "auto", val_at, test_at, seed)
-    options = {"at": at, "fold": fold, "split": split, "val-at": val_at, "test-at": test_at, "exclude": exclude}
-    if given := [f"--{name}" for name, value in {**options, "schema": schema, "tables": tables}.items() if value]:
+    options: dict[str, object] = {"a cutoff": at, "a fold": fold, "a split": split, "split times": val_at or test_at}
+    options |= {"exclusions": exclude, "a schema": schema, "tables": tables}
+    if given := [name for name, value in options.items() if value]:
         raise SourceError(
             f"Only a database takes {listed(given)}, and this source is a graph with its own splits. To read a "
-            "folder's files as tables, name them with --tables."
+            "folder's files as tables, name them in the `tables` option."
         )
     return source if isinstance(source, Graph) else read_triples(_path(source))
 
@@ -56,7 +57,7 @@ def _holds_triples(source: SourceLike) -> bool:
     if not isinstance(source, str | os.PathLike) or not os.fspath(source):
         return False
     if os.path.isfile(path := _path(source)) and path in split_files(path.parent).values():  # noqa: PTH113
-        raise SourceError(f"{path} is one split of a graph. Give its folder, or --tables to read it as a table.")
+        raise SourceError(f"{path} is one split of a graph. Give its folder, or the `tables` option to read a table.")
     return os.path.isdir(path) and bool(split_files(path))  # noqa: PTH112 (these take any text without raising)
 
 

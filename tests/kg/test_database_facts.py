@@ -135,13 +135,14 @@ def customer(i):
     return f"customers:{i} (Customer {i % 38})"
 
 
-def purchases(cutoff):
+def purchases(cutoff, listed_at=None):
     """When each customer was first known to have bought each product that is still listed."""
     frames = shop()
     rows = frames["lines"].merge(frames["orders"], left_on="order_id", right_on="id").merge(frames["products"])
     rows = rows.merge(frames["customers"], left_on="customer_id", right_on="id")
     rows["since"] = rows[["at", "joined_at", "listed_at"]].max(axis=1)
-    first = rows[(rows["since"] <= cutoff) & ~(rows["dropped_at"] <= cutoff)].groupby(["customer_id", "code"])["since"]
+    kept = (rows["since"] <= cutoff) & ~(rows["dropped_at"] <= (listed_at or cutoff))
+    first = rows[kept].groupby(["customer_id", "code"])["since"]
     return {(customer(i), "bought", f"products:{code}"): since for (i, code), since in first.min().items()}
 
 
@@ -195,8 +196,17 @@ def test_a_fold_is_split_by_the_time_of_each_first_purchase(db, caplog):
     assert "later fact(s), since they name an entity" in caplog.text
 
 
+def test_what_expires_after_validation_begins_does_not_change_training(db):
+    options, frames = {"fold": BOUGHT, "val_at": days(40), "test_at": days(55)}, shop()
+    frames["products"].loc[2:9, "dropped_at"] = days(60)
+    one, other = kg.read(db, **options), kg.read(database(frames, SCHEMA), **options)
+    assert named(one, "train") == named(other, "train")
+    assert "products:001" in one.entities
+    assert "products:000" not in one.entities
+
+
 def test_by_default_time_splits_new_links_and_keeps_undated_tables_out(db):
-    graph, since = kg.read(db, fold=BOUGHT), purchases(days(1000))
+    graph, since = kg.read(db, fold=BOUGHT), purchases(days(1000), listed_at=START)
     train, valid, test = ([since[f] for f in named(graph, split) if f[1] == "bought"] for split in graph.splits)
     assert max(train) < min(valid) <= max(valid) < min(test)
     assert "wishes" not in graph.relations
@@ -279,7 +289,13 @@ def test_commands_take_a_database(shop_file, tmp_path):
     found = cli_json("kg", "predict", model, "--head", "customers:1", "--relation", "bought")["predictions"]
     assert [row["tail"].partition(":")[0] for row in found] == ["products"] * 10
     other = cli_json("kg", "evaluate", model, shop_file, *reading, "--split", "random")
-    assert any("are training facts too" in note for note in other["notes"])
+    assert any("The model learned from" in note for note in other["notes"])
+    trained, source = kg.load(model), kg.read(shop_file, fold=reading[1], exclude=reading[3], split="random")
+    new = named(source, "test") - named(trained.graph, "train")
+    assert other["graph"]["test"] == sum({head, tail} <= set(trained.graph.entities) for head, _, tail in new)
+    wrong = cli_error("kg", "predict", model, "--tail", "customers:1", "--relation", "bought")
+    assert "The tails of 'bought' are of the type products" in wrong
+    assert "Give it as the head" in wrong
     assert "need its SOURCE" in cli_error("kg", "evaluate", model, *reading)
 
 

@@ -193,5 +193,5 @@ def test_known_answers_are_marked_apart_from_predicted_ones(folder, tmp_path):
 
 
 def test_other_models_say_that_they_cannot_follow_a_query():
-    with pytest.raises(ModelError, match="--model query2box"):
+    with pytest.raises(ModelError, match="the model query2box"):
         kg.fit(RINGS, "distmult", config={"dim": 4, "epochs": 1}, threads=1).query("0.0 -> next")

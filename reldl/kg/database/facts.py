@@ -16,7 +16,6 @@ from reldl.kg.database.folds import End, Fold
 from reldl.kg.database.names import as_text, row_names
 from reldl.kg.graph import Ids
 from reldl.schemas.schema import ColumnType
-from reldl.tasks.given import exists
 
 MOST_ROWS = 5_000_000
 """That become entities. Each takes a name and a vector."""
@@ -45,8 +44,9 @@ class _Cells:
     """NEVER where there is nothing to see at the cutoff."""
 
 
-def facts_at(graph: TemporalGraph, cutoff: int, folds: Sequence[Fold] = ()) -> Facts:
-    reader = _Reader(graph, cutoff)
+def facts_at(graph: TemporalGraph, cutoff: int, folds: Sequence[Fold] = (), standing_at: int | None = None) -> Facts:
+    """With `standing_at`, an earlier time, a row that has expired only since then still counts."""
+    reader = _Reader(graph, cutoff, standing_at)
     found: dict[str, list[tuple[_Cells, _Cells, Times]]] = {}
     for relation, heads, tails in reader.relations(folds):
         times = np.maximum(heads.since[tails.rows], tails.since)
@@ -56,7 +56,7 @@ def facts_at(graph: TemporalGraph, cutoff: int, folds: Sequence[Fold] = ()) -> F
     if not found:
         raise SourceError(
             "The database holds no facts at the cutoff. Facts come from foreign keys, categories and folds: see "
-            "`reldl inspect`, and check --at."
+            "`reldl inspect`, and check the cutoff."
         )
     return _numbered(found, reader)
 
@@ -72,8 +72,9 @@ def attributes_at(graph: TemporalGraph, table: str, cutoff: int) -> Iterator[tup
 
 
 class _Reader:
-    def __init__(self, graph: TemporalGraph, cutoff: int) -> None:
+    def __init__(self, graph: TemporalGraph, cutoff: int, standing_at: int | None = None) -> None:
         self.graph, self.db, self.cutoff = graph, graph.db, cutoff
+        self._standing_at = cutoff if standing_at is None else standing_at
         self._values: dict[str, list[str]] = {}
 
     def relations(self, folds: Sequence[Fold]) -> Iterator[tuple[str, _Cells, _Cells]]:
@@ -137,12 +138,12 @@ class _Reader:
             largest = max(sizes, key=lambda table: sizes[table])
             raise SourceError(
                 f"{sum(sizes.values()):,} rows would become entities, and the limit is {MOST_ROWS:,}. The largest "
-                f"table is {largest}: turn it into a relation with --fold, or leave it out with --exclude."
+                f"table is {largest}: fold it into a relation, or exclude it."
             )
 
     def _since(self, table: str) -> Times:
-        rows = np.arange(self.db.size(table))
-        return np.where(exists(self.db, table, rows, np.full(len(rows), self.cutoff)), self.db.times(table), NEVER)
+        times, expiries = self.db.times(table), self.db.expiries(table)
+        return np.where((times <= self.cutoff) & (expiries is None or expiries > self._standing_at), times, NEVER)
 
     def end(self, table: str, end: End) -> _Cells:
         if isinstance(end, str):

@@ -31,10 +31,10 @@ def read_database(
     given = _given_boundaries(split, val_at, test_at, cutoff, zone)
     timed = split == "time" or given is not None
 
-    def read(undated: bool) -> tuple[TemporalGraph, Facts]:
+    def read(undated: bool, standing_at: int | None = None) -> tuple[TemporalGraph, Facts]:
         graph = TemporalGraph(db, undated=undated)
         folds = [read_fold(text, graph) for text in ([fold] if isinstance(fold, str) else fold)]
-        return graph, facts_at(graph, cutoff, folds)
+        return graph, facts_at(graph, cutoff, folds, standing_at)
 
     graph, facts = read(undated=at is None and not timed)
     if (
@@ -46,8 +46,10 @@ def read_database(
     bounds = None if split == "random" else given or splits.boundaries(facts)
     graph.report_left_out()
     if bounds:
+        if any(table.valid_to for table in db.schema.tables.values()):  # training must not know what will expire
+            _, facts = read(undated=False, standing_at=bounds[0])
         return _by_time(facts, *bounds, zone)
-    advice = f"Fold a table of events into a relation, as in --fold {EXAMPLE}"
+    advice = f"Fold a table of events into a relation, with a fold such as {EXAMPLE}"
     if timed:
         raise SourceError(f"Too few facts link entities that existed before, so time has nothing to test. {advice}.")
     if split == "auto" and (facts.times > ALWAYS).any():
@@ -69,10 +71,10 @@ def _given_boundaries(
     if val_at is None and test_at is None:
         return None
     if val_at is None or test_at is None or split == "random":
-        raise SourceError("--val-at and --test-at go together, and only with a split by time.")
+        raise SourceError("The start of validation and that of test go together, and only with a split by time.")
     bounds = clock.parse_time(val_at, zone), clock.parse_time(test_at, zone)
     if not bounds[0] < bounds[1] < cutoff:
-        raise SourceError("--val-at must come before --test-at, and that before --at.")
+        raise SourceError("The start of validation must come before that of test, and that before the cutoff.")
     return bounds
 
 
@@ -83,12 +85,12 @@ def _by_time(facts: Facts, val_at: int, test_at: int, zone: str) -> Graph:
         if not len(part):
             raise SourceError(
                 f"Split by time at {first} and {second}, the {name} split has no facts about entities known before. "
-                "Choose other times with --val-at and --test-at, or use --split random."
+                "Start validation and test at other times, or choose a random split."
             )
     note(f"The split is by time: validation begins at {first}, and test at {second}.")
     if lost := len(facts.triples) - sum(map(len, graph.splits.values())):
         note(
             f"Left out {lost:,} later fact(s), since they name an entity or relation that has none in training. The "
-            "model does not know those names. With --split random it knows all."
+            "model does not know those names. With a random split it knows all."
         )
     return graph

@@ -15,8 +15,8 @@ from reldl.kg.scoring.transe import TransE
 def check_answers_queries(scorer: Scorer) -> None:
     if not isinstance(scorer, Query2Box | TransE):
         raise ModelError(
-            "This model completes single facts, and cannot follow a query. Train one with --model query2box, or "
-            "with --model transe, which is quicker. For a single step, use `reldl kg predict`."
+            "This model completes single facts, and cannot follow a query. Train the model query2box, or transe, "
+            "which is quicker. For a single step, use `predict`."
         )
 
 

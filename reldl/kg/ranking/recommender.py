@@ -126,7 +126,7 @@ class GraphRecommender(EmbeddingRecommender):
         if not (graph.train[:, 1] == 0).any():
             raise TaskError(
                 f"{cls.scoring} learns from rows of {problem.task.entity} and of {interactions.items} that have two "
-                "events or more before validation, and none are linked. Use --model auto, or raise `vectors`."
+                "events or more before validation, and none are linked. Use the model auto, or raise `vectors`."
             )
         kind, sizes = scorer_class(cls.scoring), [vocabularies[side].size - 1 for side in SIDES]
         settings = SETTINGS.model_copy(update={"dim": 2 * config.channels, "negatives": config.negatives})
