@@ -10,6 +10,7 @@ from reldl.connectors.reuse import inferred
 from reldl.connectors.selection import select, select_for_model
 from reldl.database.database import Database
 from reldl.database.inference.respell import respell
+from reldl.database.inference.twin_ids import note_twin_ids
 from reldl.database.memory import parse_memory
 from reldl.schemas.file import SchemaLike, read_schema
 from reldl.schemas.schema import Schema
@@ -65,4 +66,5 @@ def connect_for_model(
         if isinstance(source, Database):
             return source.with_schema(respell(source.store, schema))
         store = load(opened, selection, schema, loading)
+    note_twin_ids(store, schema)
     return Database(store, respell(store, schema))

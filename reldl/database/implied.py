@@ -7,7 +7,7 @@ again whenever a task is bound, so no schema file or saved model holds it.
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from reldl.database import rules
+from reldl.database import rules, values
 from reldl.database.database import Database
 from reldl.database.sql import quote, quote_all
 from reldl.database.store import Store
@@ -20,6 +20,7 @@ _OWN_KEY_NAMES = frozenset({"id", "key", "pk", "code", "no", "nr", "num", "numbe
 """A column so named means something else in each table."""
 MISSING_KEYS = "('', 'nan', 'NaN', '<NA>', 'NULL')"
 """What a missing id becomes once it is kept as text. Together such rows would pass for one very busy customer."""
+_STAND_INS = "0+|-1|-?9{3,}|guest|unknown|anonymous|none|n/a|cash|walk.?in"
 
 
 @dataclass(frozen=True)
@@ -146,7 +147,24 @@ def _create(db: Database, table: str, columns: tuple[str, ...], time: str) -> st
     (missing,) = db.store.row(f"SELECT count(*) FROM {db.table(table)} WHERE NOT ({' AND '.join(filled)})")
     if missing:
         note(f"{missing:,} row(s) of {table} have no {'+'.join(columns)}, and count for none of its values.")
+    if len(columns) == 1:
+        _note_stand_in(db, table, columns[0])
     return target
+
+
+def _note_stand_in(db: Database, table: str, column: str) -> None:
+    """All guests under the id 0 pass for one very busy customer."""
+    text = values.as_key(quote(column), db.storage(table, column), "VARCHAR")
+    counts = f"SELECT {quote(column)}, count(*) AS _reldl_n FROM {db.table(table)} WHERE {quote(column)} IS NOT NULL"
+    for value, rows in db.store.rows(
+        f"""WITH counts AS (SELECT {text} AS v, _reldl_n AS n FROM ({counts} GROUP BY 1))
+        SELECT v, n FROM counts WHERE regexp_full_match(lower(v), '{_STAND_INS}')
+            AND n >= 20 * (SELECT median(n) FROM counts) AND n = (SELECT max(n) FROM counts) ORDER BY v"""
+    ):
+        note(
+            f"{table}.{column} is {value!r} in {rows:,} rows, far more than is usual for one value. If that stands "
+            "for unknown, empty those cells, or leave it out with WHERE."
+        )
 
 
 def _linked(

@@ -110,6 +110,7 @@ def notes_on(**columns):
 def test_an_id_with_two_spellings_is_named():
     told = notes_on(customer_id=["12366", "12366.0", "A7", "A7 ", "8.0", "9", "9.5"] * 2)
     assert "sales.customer_id spells 2 value(s) in more than one way, such as '12366' and '12366.0'" in told
+    assert "such as 'A7' and 'a7'" in notes_on(customer_id=["A7", "a7", "B8"] * 2)
     assert not notes_on(customer_id=["12366.0", "12367.0", "A7 "] * 2)
 
 

@@ -121,3 +121,12 @@ def test_a_blank_id_is_no_entity(missing):
     frame, at = sales(), pd.Timestamp("2024-02-20")
     blanked = frame.assign(customer_id=frame["customer_id"].replace("c000", missing))
     assert labels({"sales": blanked}, COUNT, at) == counted(frame[frame["customer_id"] != "c000"], at)
+
+
+def test_an_id_that_stands_for_all_guests_is_named(caplog):
+    frame = sales()
+    bind_task(database({"sales": frame.replace({"c000": "0"})}, {"sales": SALES}), COUNT)
+    assert "stands for unknown" not in caplog.text
+    frame.loc[:999, "customer_id"] = "0"
+    bind_task(database({"sales": frame}, {"sales": SALES}), COUNT)
+    assert "sales.customer_id is '0' in 1,000 rows" in caplog.text

@@ -10,6 +10,8 @@ from reldl.database.sql import quote
 from reldl.errors import SchemaError
 from reldl.schemas.schema import ForeignKey
 
+_ZERO_DAYS = "('0001-01-01', '1753-01-01', '1899-12-30', '1899-12-31', '1900-01-01', '1969-12-31', '1970-01-01')"
+
 
 @dataclass(frozen=True)
 class DateCounts:
@@ -47,6 +49,15 @@ def date_counts(draft: Draft, table: str, column: str) -> DateCounts:
     except (duckdb.InvalidInputException, duckdb.BinderException) as error:
         raise SchemaError(f"{table}.{column} cannot be read as a date. Check its `format`: {error}") from error
     return DateCounts(*(int(count or 0) for count in found))
+
+
+def stand_in(draft: Draft, table: str, column: str) -> tuple[str, int] | None:
+    """A day that systems write for "no date", such as 1900-01-01, if over 1% of rows have it; and how many do."""
+    days = f"(SELECT {_day(draft, _typed(draft, table, column))} AS v FROM {draft.store.table(table)})"
+    found, count, rows = draft.measure(
+        f"SELECT min(v) FILTER (v IN {_ZERO_DAYS}), count(*) FILTER (v IN {_ZERO_DAYS}), count(*) FROM {days}"
+    )
+    return (str(found), count) if count > rows / 100 else None
 
 
 def order_by_day(draft: Draft, table: str, one: str, other: str) -> tuple[int, int]:

@@ -6,6 +6,7 @@ from math import prod
 from reldl.database.inference import key_values, names
 from reldl.database.inference.draft import Draft
 from reldl.database.inference.key_names import Match, Name, read_names
+from reldl.notes import note
 from reldl.schemas.schema import ColumnType
 
 MOST_ROWS = 5_000_000
@@ -90,6 +91,19 @@ def _explain_repeats(draft: Draft, table: str) -> None:
                 table,
                 f"{name.column} is not the primary key, so nothing can point at it: "
                 f"it has {found.distinct:,} different values in {rows:,} rows{nulls}.",
+            )
+            if 2 * found.distinct > found.present > found.distinct:
+                _note_copies(draft, table, name.column, rows)
+
+
+def _note_copies(draft: Draft, table: str, column: str, rows: int) -> None:
+    """Exports that overlap repeat whole rows. Without an id, equal rows may well be different events."""
+    if rows <= MOST_ROWS:
+        (different,) = draft.measure(f"SELECT count(*) FROM (SELECT DISTINCT * FROM {draft.store.table(table)})")
+        if different < rows:
+            note(
+                f"{rows - different:,} row(s) of {table} are copies of another, {column} included, and count again in "
+                "every total. If they were exported twice, remove them."
             )
 
 

@@ -4,7 +4,6 @@ from reldl.database import values
 from reldl.database.inference import numeric_dates
 from reldl.database.inference.draft import Draft
 from reldl.database.inference.spellings import infer_spellings
-from reldl.database.inference.twin_ids import note_twin_ids
 from reldl.database.sql import quote
 from reldl.database.store import Store
 from reldl.errors import SchemaError
@@ -22,7 +21,6 @@ def respell(store: Store, schema: Schema) -> Schema:
         if misfits:
             columns = table.columns | _inferred(store, schema, name, misfits)
             schema = schema.with_table(name, table.replace(columns=columns))
-    note_twin_ids(store, schema)
     return schema
 
 

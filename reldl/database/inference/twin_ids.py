@@ -5,7 +5,9 @@ from reldl.database.store import Store
 from reldl.notes import note
 from reldl.schemas.schema import ColumnType, Schema
 
-_PLAIN = r"regexp_replace(trim(v), '^(-?\d+)\.0+$', '\1')"
+HEAD = 1_000_000
+"""Only so many rows are read, to bound the cost on a large table. The schema does not depend on the result."""
+_PLAIN = r"regexp_replace(lower(trim(v)), '^(-?\d+)\.0+$', '\1')"
 
 
 def note_twin_ids(store: Store, schema: Schema) -> None:
@@ -18,9 +20,11 @@ def note_twin_ids(store: Store, schema: Schema) -> None:
 
 
 def _note(store: Store, table: str, column: str) -> None:
-    texts = f"(SELECT {quote(column)} AS v FROM {store.table(table)})"
+    texts = f"(SELECT {quote(column)} AS v FROM {store.table(table)} LIMIT {HEAD})"
     may_differ = "prefix(v, ' ') OR suffix(v, ' ') OR suffix(v, '.0') OR suffix(v, '.00')"
-    if not store.rows(f"FROM {texts} WHERE {may_differ} LIMIT 1"):
+    tests = (may_differ, "v <> lower(v)", "v <> upper(v)")
+    padded, has_upper, has_lower = store.row(f"SELECT {', '.join(f'bool_or({test})' for test in tests)} FROM {texts}")
+    if not (padded or (has_upper and has_lower)):
         return
     twins = store.rows(
         f"""SELECT count(*) OVER (), min(v), max(v) FROM (SELECT DISTINCT v FROM {texts} WHERE trim(v) <> '')

@@ -94,6 +94,8 @@ def _is_static(draft: Draft, name: str) -> tuple[bool, str]:
     if not table.foreign_keys:
         if column := _unlinked(draft, name):
             return False, f"nothing says when each row for a {column} was written"
+        if _is_loose_log(draft, name):
+            return False, "they seem to arrive over time, and nothing says when"
         return True, "it has no time column and no foreign keys"
     if names.names_collection(name) or names.names_events(name):
         return False, "it is named like rows that arrive over time, and nothing says when"
@@ -129,6 +131,13 @@ def _unlinked(draft: Draft, name: str) -> str | None:
         if (column,) != table.primary_key and (is_shared or (column in others and names.names_party(column))):
             return column
     return None
+
+
+def _is_loose_log(draft: Draft, name: str) -> bool:
+    """Rows such as bookings, with an id of their own. A query may link them by any column that another table has."""
+    is_planned = any(names.date_hint(name, column) is Hint.PLANNED for column in draft.dates(name))
+    arrives = names.names_events(name) or names.names_collection(name) or (is_planned and not names.ends_in_thing(name))
+    return arrives and not draft.schema.children(name)
 
 
 def _is_one_per_parent(draft: Draft, name: str, key: ForeignKey) -> bool:

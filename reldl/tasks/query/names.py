@@ -67,7 +67,7 @@ def find_path(schema: Schema, table: str, entity: str, via: Sequence[Name], at: 
     raise QueryError(
         at,
         f"No foreign keys lead from {table} to {entity}. An aggregate's table must be a child of {entity}, or a "
-        "child of one. If a key is missing, add it to foreign_keys in the schema.",
+        "child of one. If a key is missing, add it to foreign_keys in the schema: `reldl inspect` suggests some.",
     )
 
 

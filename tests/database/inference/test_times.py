@@ -160,3 +160,16 @@ def test_a_doubtful_date_that_is_never_null_is_suggested_as_known_in_advance():
     assert db.schema.tables["visits"].columns["slot"].known == "overwritten"
     offered = [reason.settings for reason in db.reasons["visits"] if hasattr(reason, "settings")]
     assert offered == [{"columns": {"slot": {"known": "in_advance"}}}]
+
+
+@pytest.mark.parametrize(("not_yet", "known"), [("1900-01-01", "overwritten"), ("2199-12-31", "when_reached")])
+def test_a_past_day_that_means_not_yet_would_show_who_leaves(not_yet, known, caplog):
+    ended = [days(i + 60) if i % 2 else pd.Timestamp(not_yet) for i in range(30)]
+    table = infer({"plans": {"started_on": days(range(30)), "canceled_on": ended}}).tables["plans"]
+    assert table.columns["canceled_on"].known == known
+    assert ("1900-01-01 in 15 row(s)" in caplog.text) == (known == "overwritten")
+
+
+def test_a_diary_with_only_a_planned_date_is_not_static():
+    diary = {"id": range(30), "mrn": [f"p{i % 9}" for i in range(30)], "scheduled_for": days(range(30))}
+    assert infer({"diary": diary}).tables["diary"].may_hold_future
