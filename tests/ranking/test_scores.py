@@ -73,3 +73,12 @@ def test_tiles_give_what_the_full_matrix_does(k, monkeypatch):
     for scores, shut, ours in zip(entities @ vectors.T, barred, found.items, strict=True):
         expected = [item for item in items[np.argsort(-scores, kind="stable")] if item not in shut]
         assert ours.tolist() == (expected + [-1] * k)[:k]
+
+
+def test_a_score_is_the_rounded_exact_product_wherever_its_row_stands():
+    rng = np.random.default_rng(0)
+    entities, vectors = (rng.normal(size=(n, 50)).astype(np.float32) for n in (131, 77))
+    exact = (entities.astype(np.float64) @ vectors.T.astype(np.float64)).astype(np.float32)
+    for first in (0, 1, 130):
+        found = top.top_k(entities[first:], vectors, np.arange(77), 5)
+        assert np.array_equal(found.scores, -np.sort(-exact[first:], axis=1)[:, :5])
