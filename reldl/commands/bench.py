@@ -7,7 +7,7 @@ from typer import Argument, Option
 from reldl.commands import options
 from reldl.commands.output import grid, running
 from reldl.commands.scores import scores_text
-from reldl.files import check_table_path, write_table
+from reldl.files import write_table
 
 Dataset = Annotated[str, Argument(metavar="DATASET", help="A RelBench folder, or the name of a hosted data set.")]
 TaskName = Annotated[str, Argument(metavar="TASK", help="The name of one of its tasks.")]
@@ -47,6 +47,7 @@ def bench(
     from reldl.benchmarks.relbench import load_benchmark
     from reldl.benchmarks.run import check_history, run_benchmark
     from reldl.connectors.connect import connect
+    from reldl.connectors.write_file import check_output
     from reldl.models.budget import deadline_after
     from reldl.models.learner import Resources
 
@@ -54,7 +55,8 @@ def bench(
         resources = Resources(seed, device, threads, deadline_after(budget))
         check_history(history)
         if output:
-            check_table_path(output)
+            check_output(output, f"{dataset}/db")
+            check_output(output, f"{dataset}/tasks")
         folder, host = locate(dataset, task)
         read_dataset(folder), read_task(host, task)  # a mistake in either shows before the database is loaded
         db = connect(folder, schema=schema, tables=tables, exclude=exclude, threads=threads)

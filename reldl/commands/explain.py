@@ -49,6 +49,8 @@ def explain(
     with running(as_json, quiet) as out:
         if (remove or change) and entity is None:
             raise TaskError("--remove and --set are about one entity. Name it with --entity.")
+        if (remove or change) and item is not None:
+            raise TaskError("--remove and --set score the whole list again, so leave out --item.")
         if bad := [text for text in change or () if "=" not in text]:
             raise TaskError(f"--set takes COLUMN=VALUE, and {bad[0]!r} has no =.")
         trained = open_model(model, schema, tables, exclude, memory, reuse)

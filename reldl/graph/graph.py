@@ -103,8 +103,9 @@ class TemporalGraph:
         for name in sorted(set(schema.tables) - set(self.tables)):
             (rows,) = self.db.store.row(f"SELECT count(*) FROM {self.db.store.table(name)}")
             note(
-                f"Left out {name} ({rows:,} rows): it has no time, so it may hold the future. If its rows were "
-                "there all along, mark it `static: true` in the schema file."
+                f"Left out {name} ({rows:,} rows): it has no time, so it may hold the future. In the schema "
+                "file, give it a `time_column` (`reldl inspect` suggests any that may be one), or `static: true` "
+                "only if its rows were there all along."
             )
         overwritten = [
             f"{name}.{column}"

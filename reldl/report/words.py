@@ -139,6 +139,9 @@ def _phrase(task: Task, value: Value) -> str:
     parts = [_phrase(task, operand) for operand in value.operands]
     if value.operator == "NOT":
         return f"it is not so that ({parts[0]})"
+    if value.sort is Sort.NUMBER:
+        nested = [isinstance(operand, Condition) for operand in value.operands]
+        return f" {value.operator} ".join(f"({p})" if n else p for p, n in zip(parts, nested, strict=True))
     if value.operator in ("AND", "OR"):
         nested = [isinstance(operand, Condition) and operand.operator in ("AND", "OR") for operand in value.operands]
         return f" {value.operator.lower()} ".join(f"({p})" if n else p for p, n in zip(parts, nested, strict=True))

@@ -181,6 +181,8 @@ def test_bench_writes_the_predictions_that_it_scores(benchmark, tmp_path):
     assert rolling["metrics"]["test"]["roc_auc"] == pytest.approx(roc_auc_score(test["label"], written["label"]))
     assert rolling["metrics"]["test"]["roc_auc"] > 0.95
 
+    assert "part of the source" in cli_error("bench", benchmark, "away", "-o", benchmark / "tasks/away/test.parquet")
+
     test.drop(columns="label").to_parquet(benchmark / "tasks" / "away" / "test.parquet")
     blind = cli_json("bench", benchmark, "away", "-o", tmp_path / "blind.csv", *QUICK)
     assert "test" not in blind["metrics"]

@@ -77,7 +77,8 @@ def test_traps_in_the_source_leave_the_scores_as_they_were(name, model):
     frames["wishlist"] = payments.query("paid_at > @AT")[["member_id"]].assign(venue_id=1)
     frames["payments"] = pd.concat([payments, payments.head(1).assign(paid_at=pd.Timestamp("2099-03-01 10:00"))])
     other = clubs.fit({k: v.sample(frac=1, random_state=2, ignore_index=True) for k, v in frames.items()}, model=name)
-    assert other.metrics == model.metrics
+    assert {finding["table"] for finding in other.metrics["audit"]} == {"members", "wishlist"}
+    assert {**other.metrics, "audit": []} == model.metrics
     assert other.schema.tables.keys() == model.schema.tables.keys()
 
 

@@ -149,6 +149,10 @@ def test_the_command(reports, tmp_path):
             "For which meters is it true that the highest readings.usage (where readings.route is “a”) between 5 days "
             "ahead and 10 days ahead is at least 3?",
         ),
+        (
+            "COUNT(readings.*, 0, 10) * (2 + 1.5)",
+            "For each of the meters, what will be the number of readings in the next 10 days * (2 + 1.5)?",
+        ),
         ("meters.size", "For each of the meters, what is meters.size?"),
     ],
 )
