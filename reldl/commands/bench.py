@@ -1,5 +1,6 @@
 """`reldl bench`"""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -7,7 +8,8 @@ from typer import Argument, Option
 from reldl.commands import options
 from reldl.commands.output import grid, running
 from reldl.commands.scores import scores_text
-from reldl.files import write_table
+from reldl.errors import SourceError
+from reldl.files import check_table_path, write_table
 
 Dataset = Annotated[str, Argument(metavar="DATASET", help="A RelBench folder, or the name of a hosted data set.")]
 TaskName = Annotated[str, Argument(metavar="TASK", help="The name of one of its tasks.")]
@@ -47,7 +49,6 @@ def bench(
     from reldl.benchmarks.relbench import load_benchmark
     from reldl.benchmarks.run import check_history, run_benchmark
     from reldl.connectors.connect import connect
-    from reldl.connectors.write_file import check_output
     from reldl.models.budget import deadline_after
     from reldl.models.learner import Resources
 
@@ -55,8 +56,9 @@ def bench(
         resources = Resources(seed, device, threads, deadline_after(budget))
         check_history(history)
         if output:
-            check_output(output, f"{dataset}/db")
-            check_output(output, f"{dataset}/tasks")
+            check_table_path(output)
+            if any(output.resolve().is_relative_to(Path(dataset, part).resolve()) for part in ("db", "tasks")):
+                raise SourceError(f"Cannot write {output}: that folder is part of the source. Choose another.")
         folder, host = locate(dataset, task)
         read_dataset(folder), read_task(host, task)  # a mistake in either shows before the database is loaded
         db = connect(folder, schema=schema, tables=tables, exclude=exclude, threads=threads)
