@@ -4,6 +4,7 @@ import copy
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -44,6 +45,7 @@ MAX_ROUNDS = 24
 VALIDATION_EXAMPLES = 4096
 """Early stopping looks at no more than this many."""
 PREDICTION_BATCH = 256
+MAX_PREDICTION_THREADS = 8
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,9 @@ class GNN(Learner):
         with torch_job(resources.device, resources.threads, resources.seed) as device, torch.no_grad():
             network = copy.deepcopy(self.network).to(device, torch.float64).eval()
             scaled = self._aggregates(problem, examples, keep=False)
-            outputs = _outputs(network, self._batcher(problem), examples, scaled, resources.threads)
+            # A text model's tokenizer cannot be shared between threads.
+            run = _outputs_side_by_side if device.type == "cpu" and not self.config.text_model else _outputs
+            outputs = run(network, self._batcher(problem), examples, scaled, resources.threads)
             predictions = make_head(problem.target).predict(outputs.float().double().cpu()).numpy()
         # So does the last bit of torch's sigmoid and sinh, which treat the end of an array apart.
         mantissas, exponents = np.frexp(predictions)
@@ -192,10 +196,32 @@ def _outputs(
     scaled: np.ndarray,
     threads: int | None,
 ) -> Tensor:
-    like = next(network.parameters())
-    parts = [slice(i, i + PREDICTION_BATCH) for i in range(0, max(len(examples), 1), PREDICTION_BATCH)]
+    like, parts = next(network.parameters()), _parts(examples)
     with closing(prefetched(lambda p: batcher(examples.rows[p], examples.cutoffs[p]), parts, threads)) as batches:
         return torch.cat([network(batch, tensor(scaled[p], like)) for p, batch in zip(parts, batches, strict=True)])
+
+
+def _outputs_side_by_side(
+    network: Network,
+    batcher: Callable[[Rows, Times], Batch],
+    examples: Examples,
+    scaled: np.ndarray,
+    threads: int | None,
+) -> Tensor:
+    """Each thread takes whole batches, since their matrices are too small for torch to split with any gain."""
+
+    @torch.no_grad()
+    def of(part: slice) -> Tensor:
+        return _outputs(network, batcher, examples[part], scaled[part], 1)
+
+    first, *others = _parts(examples)
+    workers = min(threads or torch.get_num_threads(), MAX_PREDICTION_THREADS)
+    with torch_job("cpu", 1, 0), ThreadPoolExecutor(workers) as pool:
+        return torch.cat([of(first), *pool.map(of, others)])  # the first builds what the others only read
+
+
+def _parts(examples: Examples) -> list[slice]:
+    return [slice(i, i + PREDICTION_BATCH) for i in range(0, max(len(examples), 1), PREDICTION_BATCH)]
 
 
 def _encoded(problem: Problem, examples: Examples) -> Examples:

@@ -131,3 +131,8 @@ def test_a_bare_column_is_predicted_where_null_and_hidden_from_the_model(name):
     assert sorted(found["id"]) == list(range(0, len(visits), 10))
     assert ((found["prediction"] > 0.5) == truth[found["id"]].to_numpy()).mean() > 0.95
     assert clubs.fit(frames, "PREDICT visits.coin FOR EACH visits.id", name, **unsplit).metrics["test"]["roc_auc"] < 0.7
+
+
+def test_a_prediction_does_not_depend_on_the_threads(model, expected, monkeypatch):
+    monkeypatch.setattr("reldl.models.gnn.PREDICTION_BATCH", 16)
+    assert_frame_equal(model.predict(clubs.tables(), at=AT, threads=3), expected, check_exact=True)
