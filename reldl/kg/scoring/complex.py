@@ -11,7 +11,8 @@ from reldl.kg.settings import Settings
 
 
 class ComplEx(Scorer):
-    defaults = Settings(learning_rate=0.3, regularization=0.01, relation_prediction=0.25)
+    defaults = Settings(learning_rate=0.15, regularization=0.01, relation_prediction=0.25, dropout=0.1)
+    spread = 0.1
 
     def query(self, heads: Tensor, relations: Tensor) -> Tensor:
         return multiply(heads, self.relation.index_select(0, relations))
