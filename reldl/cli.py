@@ -1,5 +1,7 @@
 """The `reldl` command. Each command imports what it needs when it runs, so that help is instant."""
 
+import atexit
+import gc
 from typing import Annotated
 
 import typer
@@ -62,4 +64,5 @@ def _reldl(
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # spares the seconds that Python would spend collecting at exit
     app(prog_name="reldl")

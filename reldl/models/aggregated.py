@@ -48,9 +48,11 @@ def affordable(problem: Problem, features: FeatureSet, examples: Examples, resou
     if math.isfinite(resources.deadline):
         now, count = time.monotonic(), 0
         stop = now + (resources.deadline - now) * BUDGET_SHARE
-        while count < len(order) and (not count or time.monotonic() + (time.monotonic() - now) / 2 < stop):
-            count = max(count * 3 // 2, 2048)
-            pool.get(examples[order[:count]], keep=True)
+        # Small steps, since known examples cost nothing and so say nothing of how long the next ones take.
+        while count < len(order) and (not count or time.monotonic() < stop):
+            step = int(np.clip(count // 2, 2048, max(len(order) // 25, 2048)))
+            pool.get(examples[order[count : count + step]], keep=True)
+            count += step
         order = order[: max(count, pool.size)]
     if len(order) < len(examples):
         limit = "the budget" if math.isfinite(resources.deadline) else "memory"

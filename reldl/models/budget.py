@@ -7,6 +7,8 @@ import time
 from reldl.errors import ModelError
 
 _SECONDS = {"seconds": 1, "minutes": 60, "hours": 3600}
+CLOSING_SECONDS = 2.0
+"""Kept back for saving the results and ending the process."""
 
 
 def deadline_after(budget: str | float | None) -> float:
@@ -17,4 +19,5 @@ def deadline_after(budget: str | float | None) -> float:
     units = [seconds for unit, seconds in _SECONDS.items() if match and unit.startswith(match[2] or "s")]
     if not match or not units or float(match[1]) == 0:
         raise ModelError(f"Cannot read the budget {budget!r}. Write a positive time, such as 90s, 10m or 2h.")
-    return time.monotonic() + float(match[1]) * units[0]
+    seconds = float(match[1]) * units[0]
+    return time.monotonic() + seconds - min(CLOSING_SECONDS, seconds / 10)

@@ -2,6 +2,7 @@
 
 import itertools
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from reldl.database.clock import DAY
 from reldl.errors import TaskError
 from reldl.models import blend
 from reldl.models.backtests import backtests
+from reldl.models.budget import deadline_after
 from reldl.tasks.bind import bind_task
 from reldl.tasks.splits import make_splits
 from reldl.tasks.target import Target
@@ -89,3 +91,9 @@ def test_with_nothing_to_learn_from_it_predicts_the_base_rate(model):
     frame = pd.DataFrame({"id": range(400), "won": pd.array([True, False, False, False] * 99 + [None] * 4)})
     found = reldl.fit({"t": frame}, "PREDICT t.won FOR EACH t.id", model, threads=1).predict({"t": frame})
     assert found["prediction"].tolist() == pytest.approx([0.25] * 4, abs=0.05)
+
+
+@pytest.mark.parametrize(("budget", "left"), [("5s", 4.5), ("10m", 598), (30, 28)])
+def test_a_budget_keeps_time_back_for_closing(monkeypatch, budget, left):
+    monkeypatch.setattr("reldl.models.budget.time", SimpleNamespace(monotonic=lambda: 100.0))
+    assert deadline_after(budget) == 100 + left
